@@ -1,0 +1,1 @@
+"""A Mesa laboratory for cooperation among language-model agents."""

@@ -1,0 +1,126 @@
+"""The `llm`, `judge` and `budget` blocks."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from coopsim.configs.base import AnyCase, BadKey, Block, Number, Whole
+from coopsim.configs.templates import compile_template
+
+BackendName = Literal["transformers", "vllm", "gemini", "openai", "scripted"]
+IN_PROCESS_BACKENDS = ("transformers", "vllm", "scripted")
+CHAT_FORMAT_NAMES = {"messages", "add_generation_prompt"}
+_SECRET_NAME = re.compile(
+    r"(api[-_]?key|authorization|password|secret|credentials|(^|[-_])token)$", re.IGNORECASE
+)
+
+
+class Price(Block):
+    """US dollars per million tokens."""
+
+    input: Number = Field(ge=0)
+    output: Number = Field(ge=0)
+    cached_input: Number | None = Field(None, ge=0)
+
+
+class BudgetConfig(Block):
+    """Caps on a whole study, counted over every time it is resumed."""
+
+    usd: Number | None = Field(None, ge=0)
+    calls: Whole | None = Field(None, ge=0)
+
+
+class LlmConfig(Block):
+    """A language model, and how to call it."""
+
+    backend: Annotated[BackendName, AnyCase]
+    model: str = Field(min_length=1)
+    base_url: str | None = None
+    temperature: Number = Field(0.7, ge=0)
+    max_tokens: Whole = Field(512, ge=1)
+    structured: bool = True
+    chat_format: str | None = None
+    concurrency: Whole = Field(8, ge=1, le=4096)
+    requests_per_minute: Number | None = Field(None, gt=0)
+    timeout: Number = Field(120.0, gt=0)
+    retries: Whole = Field(6, ge=0, le=100)
+    retry_wait: Number = Field(1.0, ge=0)
+    api_key_env: str | None = None
+    price: Price | None = None
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @classmethod
+    def spell_keys(cls, data: Mapping[Any, Any]) -> dict[str, Any]:
+        if "api_key" in data:
+            raise BadKey("api_key", "keys come from the environment; name one with api_key_env")
+        return super().spell_keys(data)
+
+    @classmethod
+    def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
+        backend = str(data.get("backend")).strip().lower()
+        defaults: dict[str, dict[str, Any]] = {
+            "scripted": {"model": "script", "concurrency": 256},
+            "transformers": {"concurrency": 128},
+            "vllm": {"concurrency": 512},
+        }
+        return defaults.get(backend, {}) | data
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must look like http://127.0.0.1:8000/v1")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("must hold no password or query; name a key with api_key_env")
+        return url.strip().rstrip("/")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("must be an environment variable's name in capitals, not the key")
+        return name
+
+    @field_validator("options")
+    @classmethod
+    def _no_secrets(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        def check(value: JsonValue) -> None:
+            for key, inner in value.items() if isinstance(value, dict) else ():
+                if _SECRET_NAME.search(key) and key not in ("eos_token", "bos_token", "pad_token"):
+                    raise ValueError(f"{key} would be stored with the run; use api_key_env")
+                check(inner)
+
+        check(options)
+        return options
+
+    @field_validator("chat_format")
+    @classmethod
+    def _valid_template(cls, source: str | None) -> str | None:
+        if source is not None:
+            sample = [{"role": "user", "content": "<the prompt>"}]
+            template = compile_template(source, CHAT_FORMAT_NAMES)
+            if "<the prompt>" not in template(messages=sample, add_generation_prompt=True):
+                raise ValueError("must be a Jinja template that prints each of `messages`")
+        return source
+
+    @model_validator(mode="after")
+    def _keys_fit_the_backend(self) -> Self:
+        if self.backend == "gemini" and self.chat_format is not None:
+            raise BadKey("chat_format", "Gemini takes no raw prompts")
+        for key in ("base_url", "api_key_env"):
+            if self.backend in IN_PROCESS_BACKENDS and getattr(self, key) is not None:
+                raise BadKey(key, f"has no effect with the {self.backend} backend; use openai")
+        return self
+
+    @property
+    def connection(self) -> str:
+        """Equal for the blocks that one loaded model, or one pool of connections, can serve."""
+        per_request = {"temperature", "max_tokens", "structured", "chat_format", "price"}
+        return json.dumps(self.model_dump(exclude=per_request), sort_keys=True)

@@ -1,0 +1,43 @@
+"""The errors that users are meant to read. Each is one line, with its exit status."""
+
+import importlib
+from types import ModuleType
+
+
+class CoopsimError(Exception):
+    """A failure that its message explains without a traceback."""
+
+    exit_status = 1
+
+
+class InputError(CoopsimError, ValueError):
+    """A config, file, flag, key or model name is wrong."""
+
+    exit_status = 2
+
+
+class RunStopped(CoopsimError):
+    """A budget, quota, outage or interrupt stopped the run. Nothing is lost; it can resume."""
+
+    exit_status = 3
+
+
+class MissingExtra(InputError):
+    """An optional dependency is not installed."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"{error.name or module} is not installed. In a clone of coopsim, run: "
+            f'pip install ".[{extra}]"'
+        ) from error
+
+
+def one_line(text: object, limit: int = 400) -> str:
+    """Fit someone else's message into one of ours."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -1,0 +1,1 @@
+"""Language-model backends, and the layer that makes calls safe to pay for."""

@@ -1,0 +1,88 @@
+"""What a backend is asked, what it answers, and how it fails."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+Finish = Literal["stop", "length", "blocked"]
+
+
+class Message(NamedTuple):
+    role: str  # system, user or assistant
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One call. Sampling uses the temperature and nothing else: no top-k, top-p or penalty."""
+
+    messages: tuple[Message, ...]
+    temperature: float
+    max_tokens: int
+    seed: int  # in [0, 2**31), which every server accepts
+    schema: Mapping[str, Any] | None = None
+    """The reply must be JSON of this schema, with its properties in their order."""
+    choices: tuple[str, ...] | None = None
+    """The reply must be one of these, bare or as {"choice": ...}."""
+    exact: bool = False
+    """Do not sample or constrain: fill in `Reply.logprobs` for the first token."""
+    chat_format: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """An answer that arrived, readable or not. A count is None where the server gave none."""
+
+    text: str
+    model: str  # the one that really answered
+    finish: Finish = "stop"
+    input_tokens: int | None = None  # cached ones included
+    output_tokens: int | None = None  # thinking not included
+    thinking_tokens: int = 0
+    cached_tokens: int = 0
+    logprobs: tuple[tuple[str, float], ...] | None = None
+    """(text, log-probability at temperature 1) of each token that spells a choice, spaces aside."""
+    merged_turns: bool = False
+
+
+class CallFailed(Exception):
+    """A call brought no answer, and another try might.
+
+    For a fault that no retry mends, a backend raises `InputError` (a wrong key, model name or
+    option, a prompt too long) or `RunStopped` (a daily quota).
+    """
+
+    def __init__(
+        self, message: str, *, retry_after: float | None = None, throttled: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.throttled = throttled
+
+
+class Resend(Exception):
+    """The backend has adapted to a refusal, such as of two user turns: send the call again."""
+
+
+class Backend(ABC):
+    """A model in this process. One thread hands it up to `concurrency` requests at a time."""
+
+    @abstractmethod
+    def generate(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
+        """Yield (position in `requests`, reply) as each one finishes, in any order."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release the model or the connections."""
+
+
+class RemoteBackend(Backend):
+    """A model behind a server. `concurrency` threads call it; retries are not its job."""
+
+    @abstractmethod
+    def complete(self, request: Request) -> Reply:
+        """Make exactly one try."""
+
+    def generate(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
+        for position, request in enumerate(requests):
+            yield position, self.complete(request)

@@ -1,0 +1,1 @@
+"""Running configs, and the folders that hold the results."""

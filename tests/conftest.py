@@ -1,0 +1,22 @@
+import pytest
+from hypothesis import settings
+
+from tests.needs import ROOT, need_shared
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_world(monkeypatch, tmp_path_factory):
+    """No test sees the user's keys or cluster, or downloads the published data."""
+    for name in ("OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "RAY_ADDRESS"):
+        monkeypatch.delenv(name, raising=False)
+    folder = ROOT.parent / "shared" / "published"
+    absent = tmp_path_factory.getbasetemp() / "no-published-data"
+    monkeypatch.setenv("COOPSIM_DATA", str(folder if folder.exists() else absent))
+
+
+@pytest.fixture
+def published():
+    return need_shared("published")
