@@ -1,0 +1,134 @@
+"""The fast engine: jobs join the batch as others leave it, and share what they start with."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from coopsim.llm.local.job import Job
+from coopsim.llm.local.packed import PackedPass
+from coopsim.llm.local.tree import Node, build_tree, common_length
+
+# Each is tested against the library's own forward pass. Others may do more in their attention.
+ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
+_FIXED_ROPE = ("default", "linear", "llama3", "yarn")  # the rest change with a batch's length
+_TOKENS_PER_PASS = 512
+_SPARE_TOKENS = 64
+_KEPT_PROMPTS = 3  # the player's, the verifier's and the extractor's
+
+
+def can_batch(config: Any) -> bool:
+    return (
+        config.model_type in ARCHITECTURES
+        and config.rope_parameters.get("rope_type") in _FIXED_ROPE
+        and getattr(config, "is_causal", True)
+    )
+
+
+class BatchedEngine:
+    def __init__(self, network: Any, batch_size: int) -> None:
+        self._network = network
+        self._batch_size = batch_size
+        # A prompt from each of the last batches, since the next batch will start as one of them.
+        self._kept: deque[tuple[list[int], Tensor]] = deque(maxlen=_KEPT_PROMPTS)
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[int]:
+        waiting = deque(build_tree(jobs))
+        active: list[Node] = []
+        while waiting or active:
+            ended = self._step(active, waiting)
+            if ended and not waiting and not active:
+                self._keep(ended[-1])
+            yield from [node.position for node in ended if node.position is not None]
+
+    @torch.inference_mode()
+    def _step(self, active: list[Node], waiting: deque[Node]) -> list[Node]:
+        """Run one pass, and return the leaves whose jobs it ended."""
+        device = self._network.device
+        packed = PackedPass(self._plan(active, waiting), device)
+        output = self._network(
+            input_ids=torch.tensor([packed.tokens], device=device),
+            position_ids=packed.positions[None],
+            logits_to_keep=torch.tensor([*packed.last_rows.values()], device=device).long(),
+            use_cache=False,
+            packed=packed,
+        )
+        for node, by_layer in packed.watched.items():
+            node.job.attention = torch.stack(by_layer).cpu().numpy()
+        ended = []
+        logits = output.logits[0].float().cpu().numpy()
+        for node, row in zip(packed.last_rows, logits, strict=True):
+            tokens = node.job.advance(row)
+            node.tokens += tokens
+            if not tokens:
+                ended.append(node)
+        active[:] = [node for node in active if node.done < len(node.tokens)]
+        return ended
+
+    def _plan(self, active: list[Node], waiting: deque[Node]) -> list[tuple[Node, int]]:
+        """Carry on with the active nodes, and fill the pass with new ones."""
+        # Only the last node can be part-way through its prompt; the others are writing.
+        pieces = [(node, len(node.tokens) - node.done) for node in active[:-1]]
+        room = _TOKENS_PER_PASS
+        writing = sum(node.job.max_tokens > 1 and node.position is not None for node in active)
+        node = active[-1] if active else None
+        while True:
+            if node is not None and (count := min(room, len(node.tokens) - node.done)):
+                pieces.append((node, count))
+                room -= count
+            if not waiting or room == 0 or writing >= self._batch_size:
+                break
+            node = waiting.popleft()
+            self._open(node)
+            active.append(node)
+            writing += node.job.max_tokens > 1 and node.position is not None
+        for node, _ in pieces:
+            self._reserve(node)
+        return pieces
+
+    def _open(self, node: Node) -> None:
+        """Start a node with whatever an earlier batch has computed of it."""
+        job, is_leaf = node.job, node.position is not None
+        self._reserve(node)
+        assert node.cache is not None
+        limit = (
+            min(node.end - is_leaf, *job.blocked.positions) if job.blocked else node.end - is_leaf
+        )
+        for prompt, cache in self._kept:
+            known = min(common_length(prompt, job.prompt), limit) - node.start
+            if known > node.done:
+                node.cache[..., :known, :] = cache[..., node.start : node.start + known, :]
+                node.done = known
+        if not is_leaf:
+            node.unbilled = len(node.tokens) - node.done
+            return
+        # Shared tokens count as computed for the first job that needs them, and cached after that.
+        computed = len(node.tokens) - node.done
+        for ancestor in node.lineage():
+            computed, ancestor.unbilled = computed + ancestor.unbilled, 0
+        job.cached_tokens = len(job.prompt) - computed
+
+    def _reserve(self, node: Node) -> None:
+        """Make room in the node's cache for its tokens, and for some that it will write."""
+        old = node.cache
+        if old is not None and old.shape[-2] >= len(node.tokens):
+            return
+        config = self._network.config
+        width = (
+            getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        )
+        spare = 0 if node.position is None else min(_SPARE_TOKENS, node.job.max_tokens - 1)
+        shape = config.num_hidden_layers, 2, config.num_key_value_heads, len(node.tokens) + spare
+        node.cache = torch.empty(
+            *shape, width, dtype=self._network.dtype, device=self._network.device
+        )
+        if old is not None:
+            node.cache[..., : node.done, :] = old[..., : node.done, :]
+
+    def _keep(self, leaf: Node) -> None:
+        parts = [n.cache[..., : n.done, :] for n in leaf.lineage() if n.cache is not None]
+        job = leaf.job
+        untouched = job.prompt[: min(job.blocked.positions)] if job.blocked else job.prompt
+        self._kept.append((untouched, torch.cat(parts[::-1], dim=-2)))

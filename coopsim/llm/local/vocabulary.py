@@ -1,0 +1,108 @@
+"""A model's tokens, and which of them a schema or a list of choices allows next."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import llguidance.hf
+from llguidance import LLMatcher, LLTokenizer
+
+from coopsim.errors import InputError, one_line
+
+_SIGNIFICANT_DIGITS = 4
+
+
+def _with_short_numbers(schema: Any) -> Any:
+    """Small models write digits without end, so give each bounded number a last decimal place."""
+    if isinstance(schema, list | tuple):
+        return [_with_short_numbers(part) for part in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    schema = {key: _with_short_numbers(part) for key, part in schema.items()}
+    if schema.get("type") == "number" and {"minimum", "maximum"} <= schema.keys():
+        spread = schema["maximum"] - schema["minimum"] or abs(schema["maximum"]) or 1
+        decimals = max(1, _SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(abs(spread))))
+        schema.setdefault("multipleOf", float(f"1e-{decimals}"))
+    return schema
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Any, size: int, end_tokens: int | list[int] | None) -> None:
+        self._tokenizer = tokenizer
+        self._size = max(size, len(tokenizer))
+        ends = [*end_tokens] if isinstance(end_tokens, list) else [end_tokens]
+        self.end_tokens = sorted({*ends, tokenizer.eos_token_id} - {None})
+        self._matchers: dict[str, LLMatcher] = {}
+        self._spellings: dict[str, dict[int, str]] = {}
+
+    @cached_property
+    def _guide(self) -> LLTokenizer:
+        try:
+            return llguidance.hf.from_tokenizer(
+                self._tokenizer, self._size, self.end_tokens or None
+            )
+        except ValueError as error:
+            raise InputError(
+                f"llguidance cannot read the tokenizer of {self._tokenizer.name_or_path} "
+                f"({one_line(error, 120)}); set structured: false"
+            ) from error
+
+    @cached_property
+    def _token_bytes(self) -> list[bytes]:
+        return [self._guide.decode_bytes([token]) for token in range(self._size)]
+
+    def decode(self, tokens: list[int]) -> str:
+        # Ids past the tokenizer's last are padding of the model's matrices, and decode to nothing.
+        text: str = self._tokenizer.decode(
+            tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        return text
+
+    def spellings(self, choice: str) -> dict[int, str]:
+        """The single tokens that spell a choice, spaces aside, with their text."""
+        if choice not in self._spellings:
+            wanted = choice.encode()
+            self._spellings[choice] = {
+                token: text.decode()
+                for token, text in enumerate(self._token_bytes)
+                if text.strip() == wanted
+            }
+        return self._spellings[choice]
+
+    def schema_matcher(self, schema: Mapping[str, Any]) -> LLMatcher:
+        return self._matcher(
+            LLMatcher.grammar_from_json_schema(
+                json.dumps(_with_short_numbers(schema)),
+                overrides={
+                    "whitespace_flexible": False,
+                    "item_separator": ", ",
+                    "key_separator": ": ",
+                },
+            )
+        )
+
+    def choice_matcher(self, choices: Sequence[str]) -> LLMatcher:
+        """Allows whole spellings only.
+
+        A lone space as a first step would lend its probability to whatever followed it, and
+        sampling would no longer tend to the exact probabilities.
+        """
+        ways: list[list[int]] = []
+        for choice in choices:
+            ways += [[token] for token in self.spellings(choice)]
+            for text in (choice, f" {choice}"):
+                tokens = self._guide.tokenize_str(text)
+                if self._token_bytes[tokens[0]].strip() and tokens not in ways:
+                    ways.append(tokens)
+        rules = (" ".join(f"<[{token}]>" for token in way) for way in ways)
+        return self._matcher(LLMatcher.grammar_from_lark("start: " + " | ".join(rules)))
+
+    def _matcher(self, grammar: str) -> LLMatcher:
+        if grammar not in self._matchers:
+            matcher = LLMatcher(self._guide, grammar, log_level=0)
+            if matcher.is_error():
+                raise InputError(f"replies cannot be constrained: {one_line(matcher.get_error())}")
+            self._matchers[grammar] = matcher
+        return self._matchers[grammar].deep_copy()
