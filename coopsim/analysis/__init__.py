@@ -1,0 +1,1 @@
+"""Analyses: plain functions from tables to tables."""

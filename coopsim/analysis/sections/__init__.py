@@ -1,0 +1,1 @@
+"""The sections of a report, as generators of blocks."""
