@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationConfig
 
 from coopsim.errors import InputError
 from coopsim.llm.local.job import Blocked, Job
@@ -15,7 +14,7 @@ from coopsim.llm.local.job import Blocked, Job
 class PlainEngine:
     def __init__(self, network: Any) -> None:
         self._network = network
-        network.generation_config = GenerationConfig()  # drops the model's own penalties
+        network.generation_config = type(network.generation_config)()  # drops its own penalties
 
     def run(self, jobs: Sequence[Job]) -> Iterator[int]:
         for position, job in enumerate(jobs):

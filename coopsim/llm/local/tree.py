@@ -76,6 +76,6 @@ def build_tree(jobs: Sequence[Job]) -> list[Node]:
         if (end - start) * (len(group) - 1) > min(job.max_tokens, 200) // 10:
             parent = Node(parent, start, job.prompt[start:end], job)
             nodes.append(parent)
-        branches = groupby(group, lambda i: prompts[i][end] if len(prompts[i]) > end else -1 - i)
-        pending += reversed([(parent, list(branch)) for _, branch in branches])
+        following = {i: prompts[i][end] if len(prompts[i]) > end else -1 - i for i in group}
+        pending += reversed([(parent, list(branch)) for _, branch in groupby(group, following.get)])
     return nodes
