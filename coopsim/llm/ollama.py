@@ -35,12 +35,12 @@ def check_ollama_reply(request: Request, reply: Reply, context: int | None) -> N
                 f"{reply.model}'s context of {context:,}, and Ollama cuts what does not fit; "
                 "start it with a larger OLLAMA_CONTEXT_LENGTH"
             )
-    check_prompt_was_read(request, reply)
+    check_prompt_was_read(request, reply, smallest_cut=1)
 
 
-def check_prompt_was_read(request: Request, reply: Reply) -> None:
+def check_prompt_was_read(request: Request, reply: Reply, smallest_cut: int = SMALLEST_CUT) -> None:
     """For any server, since a gateway hides Ollama's fingerprint: a word takes a token or more."""
-    if reply.input_tokens is None or reply.input_tokens < SMALLEST_CUT:
+    if reply.input_tokens is None or reply.input_tokens < smallest_cut:
         return
     words = sum(len(turn.content.split()) for turn in request.messages)
     if reply.input_tokens < 0.9 * words:
