@@ -50,16 +50,16 @@ class BatchedEngine:
         packed = PackedPass(self._plan(active, waiting), device)
         output = self._network(
             input_ids=torch.tensor([packed.tokens], device=device),
-            position_ids=packed.positions[None],
+            position_ids=torch.tensor([packed.positions], device=device),
             logits_to_keep=torch.tensor([*packed.last_rows.values()], device=device).long(),
             use_cache=False,
             packed=packed,
         )
-        for node, by_layer in packed.watched.items():
-            node.job.attention = torch.stack(by_layer).cpu().numpy()
         ended = []
         logits = output.logits[0].float().cpu().numpy()
         for node, row in zip(packed.last_rows, logits, strict=True):
+            if node.job.watched:
+                node.job.attention = torch.stack(node.attention).cpu().numpy()
             tokens = node.job.advance(row)
             node.tokens += tokens
             if not tokens:

@@ -1,7 +1,7 @@
 """Prompts as a tree, so that tokens which several of them start with are computed once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from torch import Tensor
@@ -23,6 +23,7 @@ class Node:
     cache: Tensor | None = None  # (layer, key or value, head, token, feature)
     done: int = 0  # tokens in the cache
     unbilled: int = 0  # computed tokens that no job has counted as its own yet
+    attention: list[Tensor] = field(default_factory=list)  # a watched leaf's, by layer
 
     @property
     def end(self) -> int:
