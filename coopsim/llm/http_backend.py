@@ -7,7 +7,6 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 
@@ -15,13 +14,11 @@ from coopsim.configs.llm import LlmConfig
 from coopsim.errors import CoopsimError, InputError, one_line
 from coopsim.llm.backend import CallFailed, RemoteBackend, Reply, Request, Resend
 from coopsim.llm.chat import MERGE_LEVELS, merge_turns
+from coopsim.llm.connections import Connections
 from coopsim.llm.faults import Fault, classify, read_fault
 from coopsim.llm.keys import Provider, find_access
 
 logger = logging.getLogger(__name__)
-
-CONNECT_TIMEOUT = 20.0
-KEEP_ALIVE = 4.0  # llama-server and vLLM hang up on a connection after 5 idle seconds
 
 
 class Refused(Exception):
@@ -53,18 +50,7 @@ class HttpBackend(RemoteBackend):
     def __init__(self, config: LlmConfig, provider: Provider) -> None:
         self.config = config
         self.access = find_access(config, provider)
-        self.http = httpx2.Client(
-            timeout=httpx2.Timeout(config.timeout, connect=min(config.timeout, CONNECT_TIMEOUT)),
-            limits=httpx2.Limits(
-                max_connections=None,
-                max_keepalive_connections=config.concurrency,
-                keepalive_expiry=KEEP_ALIVE,
-            ),
-            follow_redirects=False,  # a key would follow them
-            # A cluster's proxy cannot reach a server on this machine.
-            trust_env=urlsplit(self.access.address).hostname
-            not in ("localhost", "127.0.0.1", "::1"),
-        )
+        self.http = Connections(self.access.address, config.timeout)
         self._lock = threading.Lock()
         self._merge_level = 0
         self._warnings: set[str] = set()

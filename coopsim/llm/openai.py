@@ -39,7 +39,7 @@ class OpenAIBackend(HttpBackend):
         self._limit_name = "max_completion_tokens" if hosted else "max_tokens"
         self._refused_fields: frozenset[str] = frozenset()
         self._ollama_context: int | None = None
-        self.http.event_hooks["request"].append(self._restrict_headers)
+        self.http.before_sending = self._restrict_headers
         self.client = openai.OpenAI(
             base_url=self.access.address,
             api_key=self.access.key or "none",  # or the SDK would find one by itself

@@ -1,0 +1,49 @@
+"""An HTTP client for many threads."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+CONNECT_TIMEOUT = 20.0
+KEEP_ALIVE = 4.0  # llama-server and vLLM hang up on a connection after 5 idle seconds
+
+
+class Connections(httpx2.Client):
+    """Lends each call a client of its own, with one lasting connection.
+
+    httpx's shared pool checks all its connections under one lock for every call, which slows
+    hundreds of threads severalfold. Redirects are not followed, since a key would go along.
+    """
+
+    def __init__(self, address: str, timeout: float) -> None:
+        self._settings: dict[str, Any] = {
+            "timeout": httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
+            "limits": httpx2.Limits(keepalive_expiry=KEEP_ALIVE),
+            "verify": httpx2.create_ssl_context(),
+            # A cluster's proxy cannot reach a server on this machine.
+            "trust_env": urlsplit(address).hostname not in ("localhost", "127.0.0.1", "::1"),
+        }
+        super().__init__(**self._settings)
+        self.before_sending: Callable[[httpx2.Request], None] = lambda request: None
+        self._idle: deque[httpx2.Client] = deque()
+
+    def send(self, request: httpx2.Request, **ignored: Any) -> httpx2.Response:
+        self.before_sending(request)
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = httpx2.Client(**self._settings)
+        try:
+            return client.send(request, follow_redirects=False)
+        finally:
+            self._idle.append(client)
+            if self.is_closed:  # while this call was in flight
+                client.close()
+
+    def close(self) -> None:
+        super().close()
+        for client in self._idle.copy():
+            client.close()
