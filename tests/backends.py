@@ -11,7 +11,7 @@ LETTERS = ("A", "B")
 SCHEMA = {  # not in alphabetical order
     "type": "object",
     "properties": {
-        "sure": {"type": "boolean"},
+        "sure": {"type": "string", "enum": ["yes", "no"]},
         "move": {"type": "integer", "minimum": 1, "maximum": 3},
     },
     "required": ["sure", "move"],
