@@ -1,1 +1,50 @@
 """A Mesa laboratory for cooperation among language-model agents."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coopsim.agents.policy import Decision, DyadicObservation, Policy, SwarmObservation
+    from coopsim.errors import CoopsimError, InputError, RunStopped
+    from coopsim.model.dyadic import DyadicModel
+    from coopsim.model.swarm import SwarmModel
+    from coopsim.runs.loading import Run, Sweep, load_run
+    from coopsim.runs.running import replay, run
+
+__all__ = [
+    "CoopsimError",
+    "Decision",
+    "DyadicModel",
+    "DyadicObservation",
+    "InputError",
+    "Policy",
+    "Run",
+    "RunStopped",
+    "SwarmModel",
+    "SwarmObservation",
+    "Sweep",
+    "load_run",
+    "replay",
+    "run",
+]
+
+# Imported on first use, so that the command line starts without Mesa or pandas.
+_HOMES = {
+    "agents.policy": ("Decision", "DyadicObservation", "Policy", "SwarmObservation"),
+    "errors": ("CoopsimError", "InputError", "RunStopped"),
+    "model.dyadic": ("DyadicModel",),
+    "model.swarm": ("SwarmModel",),
+    "runs.loading": ("Run", "Sweep", "load_run"),
+    "runs.running": ("replay", "run"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"coopsim.{module}"), name)
+    raise AttributeError(f"module 'coopsim' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,6 @@
 """Users' templates, compiled in a sandbox that can only turn values into text."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -73,22 +73,22 @@ def placeholders(source: str) -> frozenset[str]:
     return _compile(source)[1]
 
 
+def render(source: str, values: Mapping[str, Any]) -> str:
+    pieces, size = [], 0
+    template = _compile(source)[0]
+    try:
+        for piece in template.generate(values):
+            pieces.append(piece)
+            size += len(piece)
+            if size > MAX_RENDERED_CHARACTERS:
+                raise ValueError(f"it is over {MAX_RENDERED_CHARACTERS:,} characters long")
+    except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
+        raise InputError(f"the template cannot be filled in: {one_line(error)}") from None
+    return "".join(pieces)
+
+
 def compile_template(source: str, known: Collection[str]) -> Callable[..., str]:
     """A function from keyword arguments to text. Refuses placeholders that are not known."""
-    template, used = _compile(source)
-    if unknown := sorted(used.difference(known)):
+    if unknown := sorted(placeholders(source).difference(known)):
         raise InputError(f"unknown placeholder {unknown[0]}" + suggest(unknown[0], sorted(known)))
-
-    def render(**values: Any) -> str:
-        pieces, size = [], 0
-        try:
-            for piece in template.generate(values):
-                pieces.append(piece)
-                size += len(piece)
-                if size > MAX_RENDERED_CHARACTERS:
-                    raise ValueError(f"it is over {MAX_RENDERED_CHARACTERS:,} characters long")
-        except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
-            raise InputError(f"the template cannot be filled in: {one_line(error)}") from None
-        return "".join(pieces)
-
-    return render
+    return lambda **values: render(source, values)

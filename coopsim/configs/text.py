@@ -44,3 +44,8 @@ def _likely_encodings(data: bytes) -> list[str]:
     if b"\0" in data[:2]:
         return ["utf-16-be" if data[0] == 0 else "utf-16-le"]
     return ["utf-8", "cp1252"]
+
+
+def user_path(written: str, folder: Path) -> Path:
+    """A path as written in a file that lies in `folder`, with either kind of slash."""
+    return folder / Path(written.replace("\\", "/")).expanduser()

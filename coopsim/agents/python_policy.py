@@ -1,0 +1,142 @@
+"""Users' own policies: finding them, calling them, and journalling what they decide."""
+
+import hashlib
+import importlib
+import inspect
+import json
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import cached_property
+from importlib.metadata import entry_points
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from coopsim.agents.policy import Decision, Observation, Policy
+from coopsim.configs.personality import Personality
+from coopsim.errors import CoopsimError, InputError, one_line
+from coopsim.llm.backend import Message, Reply, Request
+from coopsim.llm.client import Client
+from coopsim.llm.journal import POLICY_ROLE, CallKey
+
+ENTRY_POINT_GROUP = "coopsim.policies"
+
+
+class PolicyError(CoopsimError):
+    """A user's policy raised an exception, or returned no decision."""
+
+
+def load_policy(personality: Personality, model: str) -> type[Policy]:
+    """Import the policy, from beside the file that names it or as Python usually would."""
+    name = personality.policy or ""
+    installed = entry_points(group=ENTRY_POINT_GROUP, name=name)
+    if ":" not in name and not installed:
+        raise InputError(f"policy {name}: none is installed by that name; write module:Class")
+    folder = str(personality.folder or Path.cwd())
+    sys.path.insert(0, folder)
+    importlib.invalidate_caches()
+    try:
+        found = installed[name].load() if installed else resolve_name(name)
+    except Exception as error:
+        raise InputError(f"policy {name}: cannot be loaded: {_describe(error)}") from error
+    finally:
+        sys.path.remove(folder)
+    if not (isinstance(found, type) and issubclass(found, Policy)):
+        raise InputError(f"policy {name}: must be a subclass of coopsim.Policy")
+    if model not in found.models:
+        raise InputError(f"policy {name}: does not play the {model} model")
+    beside = Path(folder, *found.__module__.split(".")).with_suffix(".py")
+    if beside.is_file() and (loaded := _source_file(found)) and not beside.samefile(loaded):
+        raise InputError(f"policy {name}: {loaded} is loaded under that name; rename {beside}")
+    return found
+
+
+def _source_file(policy: type[Policy]) -> Path | None:
+    try:
+        path = Path(inspect.getfile(policy))
+    except (OSError, TypeError):  # defined in a notebook
+        return None
+    return path if path.is_file() else None
+
+
+def source_digest(policy: type[Policy]) -> str | None:
+    path = _source_file(policy)
+    return path and hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _describe(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [f for f in frames if Path(__file__).parents[1] not in Path(f.filename).parents]
+    theirs = [f for f in theirs if not f.filename.startswith(("<", sys.base_prefix, sys.prefix))]
+    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {one_line(error)}{place}"
+
+
+def _plain(value: Any) -> Any:
+    """JSON's types, rounded so that another machine's last digits do not count as a divergence."""
+    if isinstance(value, float):
+        return round(value, 6) + 0.0
+    if isinstance(value, Mapping):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if hasattr(value, "_asdict"):
+        return _plain(value._asdict())
+    return [_plain(inner) for inner in value] if isinstance(value, tuple) else value
+
+
+class JournalledPolicy:
+    """Imports the policy only when the journal lacks a decision, so a replay never does."""
+
+    def __init__(self, personality: Personality, model: str, client: Client) -> None:
+        self._personality, self._model, self._client = personality, model, client
+        self._name = personality.policy or ""
+
+    @cached_property
+    def _policy(self) -> Policy:
+        policy_class = load_policy(self._personality, self._model)
+        try:
+            return policy_class()
+        except Exception as error:
+            raise PolicyError(f"policy {self._name} cannot start: {_describe(error)}") from error
+
+    def decide(self, observations: Sequence[Observation]) -> list[Decision]:
+        calls = [self._call(observation) for observation in observations]
+        replies = {key: self._client.recorded(key, request) for key, request in calls}
+        missing = [place for place, (key, _) in enumerate(calls) if replies[key] is None]
+        if missing and type(self._policy).decide_batch is not Policy.decide_batch:
+            batches = [missing]
+        else:
+            batches = [[place] for place in missing]
+        for batch in batches:
+            decisions = self._ask([observations[place] for place in batch])
+            for place, decision in zip(batch, decisions, strict=True):
+                key, request = calls[place]
+                replies[key] = reply = Reply(json.dumps(vars(decision), default=float), self._name)
+                self._client.journal.record(key, request, reply)
+        return [Decision(**json.loads(reply.text)) for reply in replies.values() if reply]
+
+    def _call(self, observation: Observation) -> tuple[CallKey, Request]:
+        seen = {each.name: _plain(getattr(observation, each.name)) for each in fields(observation)}
+        request = Request((Message("observation", json.dumps(seen)),), 0.0, 0, observation.seed)
+        return CallKey(observation.step, observation.agent_id, POLICY_ROLE), request
+
+    def _ask(self, observations: list[Observation]) -> list[Decision]:
+        first, last = observations[0], observations[-1]
+        who = f"agent {first.agent_id}"
+        if last is not first:
+            who = f"a batch of {len(observations)} agents ({first.agent_id} to {last.agent_id})"
+        blame = f"policy {self._name} failed for {who} at step {first.step}"
+        policy = self._policy
+        try:
+            decisions = list(policy.decide_batch(observations))
+        except Exception as error:
+            raise PolicyError(f"{blame}: {_describe(error)}") from error
+        if len(decisions) != len(observations):
+            raise PolicyError(f"{blame}: it returned {len(decisions)} decisions")
+        for decision in decisions:
+            if not isinstance(decision, Decision):
+                raise PolicyError(
+                    f"{blame}: it returned {one_line(repr(decision), 60)}, not a Decision"
+                )
+        return decisions

@@ -1,0 +1,130 @@
+"""Who the agents are: each one's personality, traits and rule, drawn once from the seed."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coopsim.configs.personality import Personality, Spread
+from coopsim.configs.population import head_counts
+from coopsim.configs.schema import RunConfig
+from coopsim.games import PHENOTYPE_SHARES, Floats, Ints
+from coopsim.llm.client import derive_seed
+
+_ANY_TOLERANCE = Spread.model_validate({"min": 0, "max": 1})
+
+
+def stream(seed: int, purpose: str, step: int = 0) -> np.random.Generator:
+    """Each purpose has its own stream, so that conditions share whatever they can."""
+    return np.random.default_rng([_stream_number(purpose), step, seed])
+
+
+@cache
+def _stream_number(purpose: str) -> int:
+    return derive_seed(0, purpose)
+
+
+def _draw(spread: Spread, rng: np.random.Generator, size: int) -> Floats:
+    if spread.mean is not None:
+        return np.clip(rng.normal(spread.mean, spread.sd or 0.0, size), 0.0, 1.0)
+    return rng.uniform(spread.min or 0.0, spread.max or 0.0, size)
+
+
+def _dealt(counts: Mapping[str, int], rng: np.random.Generator) -> NDArray[np.object_]:
+    return rng.permutation(np.repeat(np.array(list(counts), dtype=object), list(counts.values())))
+
+
+class Roster:
+    """Arrays with a place for each agent. Agent ids are these places plus one."""
+
+    def __init__(self, config: RunConfig) -> None:
+        self.config, self.seed, self.size = config, config.seed or 0, config.population_size
+        self.personality = _dealt(config.counts, stream(self.seed, "personalities"))
+        self.decided_by = np.full(self.size, None)
+        self.persona = np.full(self.size, None)
+        self.participant = np.full(self.size, None)
+        self.rule = np.full(self.size, None)
+        self.tolerance = np.full(self.size, np.nan)
+        self.traits: dict[str, Floats] = {}
+        for personality, members in self.groups():
+            self.decided_by[members] = config.decider(personality)
+            self._draw_character(personality, members)
+            if config.decider(personality) == "rules":
+                self._draw_rules(personality, members)
+
+    def groups(self) -> Iterator[tuple[Personality, Ints]]:
+        for name, count in self.config.counts.items():
+            if count:
+                yield self.config.personalities[name], np.flatnonzero(self.personality == name)
+
+    def _trait(self, name: str) -> Floats:
+        if name not in self.traits:
+            self.traits[name] = np.full(self.size, np.nan)
+        return self.traits[name]
+
+    def _draw_character(self, personality: Personality, members: Ints) -> None:
+        self.persona[members] = personality.persona or None
+        for name, spread in personality.traits.items():
+            rng = stream(self.seed, f"trait {personality.name} {name}")
+            self._trait(name)[members] = _draw(spread, rng, len(members))
+        for place, member in enumerate(members if personality.participants else ()):
+            person = personality.participants[place % len(personality.participants)]
+            self.participant[member] = person.id
+            self.persona[member] = person.persona or self.persona[member]
+            for name, value in person.traits.items():
+                self._trait(name)[member] = value
+
+    def _draw_rules(self, personality: Personality, members: Ints) -> None:
+        rng, rules = stream(self.seed, f"rules {personality.name}"), personality.rules
+        if self.config.model == "dyadic":
+            mixture = head_counts(PHENOTYPE_SHARES, len(members))
+            self.rule[members] = rules.dyadic or _dealt(mixture, rng)
+        elif rules.swarm and rules.swarm.always:
+            self.rule[members] = f"always-{rules.swarm.always}"
+        else:
+            self.rule[members] = "tolerance"
+            spread = (rules.swarm and rules.swarm.tolerance) or _ANY_TOLERANCE
+            self.tolerance[members] = _draw(spread, rng, len(members))
+
+    def traits_of(self, index: int) -> Mapping[str, float]:
+        values = ((name, values.item(index)) for name, values in self.traits.items())
+        return MappingProxyType({name: value for name, value in values if value == value})
+
+    def identity(self, index: int, step: int) -> tuple[Any, ...]:
+        """The fields that every observation starts with."""
+        seed = derive_seed(self.seed, step, index + 1)
+        name, persona = self.personality[index], self.persona[index]
+        return step, index + 1, name, self.traits_of(index), persona, seed
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """What the agent table says about each agent in every row."""
+        columns: dict[str, NDArray[Any]] = {
+            "personality": self.personality,
+            "decided_by": self.decided_by,
+            "rule": self.rule,
+        }
+        if self.config.model == "swarm":
+            columns["tolerance"] = self.tolerance
+        if self.participant.any():
+            columns["participant"] = self.participant
+        return columns | {f"trait_{name}": values for name, values in self.traits.items()}
+
+
+def default_rule_notes(config: RunConfig) -> list[str]:
+    """A sentence for each personality that plays by a rule it did not ask for."""
+    default = {
+        "dyadic": "the published mixture of phenotypes",
+        "swarm": "a tolerance drawn uniformly from [0, 1]",
+    }[config.model]
+    notes = []
+    for name, count in config.counts.items():
+        personality = config.personalities[name]
+        if count and config.decider(personality) == "rules":
+            if getattr(personality.rules, config.model) is None:
+                notes.append(f"{name} names no {config.model} rule, so it plays by {default}.")
+            if personality.has_traits or personality.has_persona:
+                notes.append(f"Rules decide for {name}, so its traits or persona have no effect.")
+    return notes

@@ -1,0 +1,2 @@
+name: unspecified
+description: Adds nothing to the prompt.

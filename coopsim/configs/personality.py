@@ -1,0 +1,159 @@
+"""A personality: what a language model is told about an agent, and the rules to use without one."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from coopsim.configs.base import AnyCase, BadKey, Block, Number, plain_key, suggest
+from coopsim.configs.documents import read_document, validate
+from coopsim.games import DYADIC_RULES
+
+BUILT_IN = Path(__file__).parent / "personalities"
+Unit = Annotated[Number, Field(ge=0, le=1)]
+
+
+class Spread(Block):
+    """How a value on [0, 1] varies: normal and clipped (mean, sd), or uniform (min, max)."""
+
+    mean: Unit | None = None
+    sd: Number | None = Field(None, ge=0)
+    min: Unit | None = None
+    max: Unit | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = {name for name, value in self if value is not None}
+        if given not in ({"mean", "sd"}, {"min", "max"}):
+            raise ValueError("give a number, {mean: ..., sd: ...} or [min, max]")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("the minimum is above the maximum")
+        return self
+
+
+def _spread_in_short(value: Any) -> Any:
+    if isinstance(value, Mapping | Spread):
+        return value
+    bounds = value if isinstance(value, list | tuple) else (value, value)
+    try:
+        low, high = (float(bound) for bound in bounds if not isinstance(bound, bool))
+    except (TypeError, ValueError):
+        raise ValueError("give a number, {mean: ..., sd: ...} or [min, max]") from None
+    if not (0 <= low <= 1 and 0 <= high <= 1):
+        raise ValueError(f"must lie between 0 and 1, not {value}")
+    return {"min": low, "max": high}
+
+
+def _trait_names(traits: Any) -> Any:
+    if not isinstance(traits, Mapping):
+        return {} if traits is None else traits
+    named = {}
+    for name, value in traits.items():
+        if not plain_key(name) or plain_key(name) in named:
+            raise BadKey(str(name), "each trait needs a name of its own")
+        named[plain_key(name)] = value
+    return named
+
+
+AnySpread = Annotated[Spread, BeforeValidator(_spread_in_short)]
+
+
+class SwarmRule(Block):
+    """Cooperate while the share of defecting neighbours is below a tolerance, or never waver."""
+
+    tolerance: AnySpread | None = None
+    always: Annotated[Literal["cooperate", "defect"] | None, AnyCase] = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.tolerance is None) == (self.always is None):
+            raise ValueError("give {tolerance: ...}, always-cooperate or always-defect")
+        return self
+
+
+class Rules(Block):
+    dyadic: Annotated[str | None, AnyCase] = None
+    swarm: SwarmRule | None = None
+
+    @field_validator("dyadic")
+    @classmethod
+    def _known_rule(cls, name: str | None) -> str | None:
+        if name is not None and name not in DYADIC_RULES:
+            raise ValueError(f"no rule is called {name}" + suggest(name, DYADIC_RULES))
+        return name
+
+    @field_validator("swarm", mode="before")
+    @classmethod
+    def _named_rule(cls, rule: Any) -> Any:
+        if not isinstance(rule, str):
+            return rule
+        if plain_key(rule) not in ("always_cooperate", "always_defect"):
+            raise ValueError("give {tolerance: ...}, always-cooperate or always-defect")
+        return {"always": plain_key(rule).removeprefix("always_")}
+
+
+class Participant(Block):
+    """A real person, played by one agent."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str
+    traits: Annotated[dict[str, Unit], BeforeValidator(_trait_names)] = Field(default_factory=dict)
+    persona: str | None = None
+
+
+class Personality(Block):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    name: str = Field(min_length=1, max_length=100)
+    description: str | None = None
+    traits: Annotated[dict[str, AnySpread], BeforeValidator(_trait_names)] = Field(
+        default_factory=dict
+    )
+    persona: str | None = None
+    rules: Rules = Rules()
+    scripted: bool = False
+    policy: str | None = None
+    participants: tuple[Participant, ...] = ()
+    # Where `policy` is looked for first. It belongs to this machine, so it is never stored.
+    _folder: Path | None = None
+
+    @classmethod
+    def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in data.items() if value is not None}
+
+    @model_validator(mode="after")
+    def _one_way_to_decide(self) -> Self:
+        if self.policy is not None and not re.fullmatch(r"[\w.]+:[\w.]+|[\w.-]+", self.policy):
+            raise BadKey("policy", "must be module:Class, or the name of an installed policy")
+        if self.policy is not None and self.scripted:
+            raise BadKey("scripted", "an agent follows its rules or its policy, not both")
+        return self
+
+    @property
+    def folder(self) -> Path | None:
+        return self._folder
+
+    def found_in(self, folder: Path) -> Self:
+        located = self.model_copy()
+        located._folder = folder
+        return located
+
+    @property
+    def has_traits(self) -> bool:
+        return bool(self.traits) or any(person.traits for person in self.participants)
+
+    @property
+    def has_persona(self) -> bool:
+        return bool(self.persona) or any(person.persona for person in self.participants)
+
+
+def read_personality(path: Path) -> Personality:
+    document = read_document(path)
+    return validate(Personality, document.data, document.fault).found_in(document.folder)
+
+
+def built_in_personalities() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"))}

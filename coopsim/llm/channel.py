@@ -1,0 +1,249 @@
+"""The threads that carry calls to one backend, within the limits and with retries."""
+
+import queue
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+
+from coopsim.configs.llm import IN_PROCESS_BACKENDS, LlmConfig
+from coopsim.errors import RunStopped, one_line
+from coopsim.llm.backend import Backend, CallFailed, RemoteBackend, Reply, Request, Resend
+from coopsim.llm.journal import CallKey, Journal
+from coopsim.llm.limits import Limits
+from coopsim.llm.pricing import cost, with_usage, worst_cost
+from coopsim.llm.registry import open_backend
+
+LONGEST_BACKOFF, LONGEST_HINT = 60.0, 900.0
+_MOST_RESENDS = 8
+
+
+class CallsFailed(RunStopped):
+    """A call has used up its retries."""
+
+
+@dataclass(eq=False)
+class Exchange:
+    """The calls of one step of one run."""
+
+    owner: str
+    journal: Journal
+    results: "queue.SimpleQueue[tuple[Job, Reply | BaseException]]" = field(
+        default_factory=queue.SimpleQueue
+    )
+    aborted: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    exchange: Exchange
+    position: int
+    key: CallKey
+    request: Request
+    llm: LlmConfig
+    reserved: float | None = None
+    ended: bool = False
+
+
+class _Aborted(Exception):
+    """Nobody waits for the call any more."""
+
+
+class Channel:
+    """A server gets `concurrency` threads; a model in this process gets batches of that size."""
+
+    def __init__(self, llm: LlmConfig, limits: Limits, backend: Backend | None = None) -> None:
+        self._llm, self._limits, self._backend = llm, limits, backend
+        self._owns_backend = backend is None
+        self._server = f"{llm.backend} {llm.base_url}"
+        remote = llm.backend not in IN_PROCESS_BACKENDS or isinstance(backend, RemoteBackend)
+        self._batch_size = 1 if remote or llm.requests_per_minute else llm.concurrency
+        self._threads = ThreadPoolExecutor(llm.concurrency if remote else 1, "coopsim-calls")
+        self._waiting: deque[Job] = deque()
+        self._serving: set[Job] = set()
+        self._changed = threading.Condition()
+        self._opening = threading.Lock()
+
+    def submit(self, jobs: Sequence[Job], *, follow_up: bool) -> None:
+        """Follow-ups go first, so that decisions finish steadily and not all at the end."""
+        with self._changed:
+            if follow_up:
+                self._waiting.extendleft(reversed(jobs))
+            else:
+                self._waiting.extend(jobs)
+        for _ in range(0, len(jobs), self._batch_size):
+            self._threads.submit(self._serve_next)
+
+    def withdraw(self, exchange: Exchange) -> None:
+        """Drop its waiting calls, and let those in flight reach the journal: they are paid for."""
+        with self._changed:
+            self._waiting = deque(job for job in self._waiting if job.exchange is not exchange)
+            self._changed.wait_for(lambda: all(j.exchange is not exchange for j in self._serving))
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._backend is not None and self._owns_backend and not self._serving:
+            self._backend.close()
+        self._backend = None
+
+    def _serve_next(self) -> None:
+        with self._changed:
+            size = min(self._batch_size, len(self._waiting))
+            batch = [self._waiting.popleft() for _ in range(size)]
+            self._serving.update(batch)
+        try:
+            while jobs := [job for job in batch if not job.ended]:
+                self._serve(self._affordable(jobs))
+        except BaseException as error:
+            for job in batch:
+                self._fail(job, error)
+        finally:
+            with self._changed:
+                self._serving.difference_update(batch)
+                self._changed.notify_all()
+
+    def _affordable(self, jobs: list[Job]) -> list[Job]:
+        """The first of the jobs that the budget has room for."""
+        allowed: list[Job] = []
+        for job in jobs:
+            if job.exchange.aborted.is_set():
+                self._fail(job, _Aborted())
+                continue
+            worst = worst_cost(job.llm, job.request)
+            if not self._limits.reserve(job.exchange.owner, worst):
+                if not allowed:
+                    job.exchange.aborted.wait(0.02)
+                break
+            job.reserved = worst
+            allowed.append(job)
+        return allowed
+
+    def _serve(self, jobs: list[Job]) -> None:
+        if len(jobs) > 1:
+            with suppress(CallFailed):  # then each of the rest has its own tries
+                self._try(jobs)
+        for job in jobs:
+            try:
+                if not job.ended:
+                    self._retrying(job)(self._try, [job])
+            except CallFailed as error:
+                tries = "once" if self._llm.retries == 0 else f"{self._llm.retries + 1} times"
+                self._fail(job, CallsFailed(f"the call for {job.key} failed {tries}: {error}"))
+            except _Aborted as error:
+                self._fail(job, error)
+
+    def _retrying(self, job: Job) -> Callable[..., None]:
+        def wait(state: RetryCallState) -> float:
+            error = state.outcome.exception() if state.outcome else None
+            assert isinstance(error, CallFailed)
+            backoff = min(self._llm.retry_wait * 2 ** (state.attempt_number - 1), LONGEST_BACKOFF)
+            pause = max(error.retry_after or 0.0, backoff * random.uniform(0.5, 1))
+            if pause > LONGEST_HINT:
+                raise RunStopped(f"the server asks for a pause of {pause / 60:.0f} min: {error}")
+            if error.throttled:
+                self._limits.slow_down(self._server, error.retry_after or pause)
+            return pause
+
+        def sleep(seconds: float) -> None:
+            job.exchange.aborted.wait(seconds)
+
+        return Retrying(
+            stop=stop_after_attempt(self._llm.retries + 1),
+            retry=retry_if_exception_type(CallFailed),
+            wait=wait,
+            sleep=sleep,
+            reraise=True,
+        )
+
+    def _try(self, jobs: list[Job]) -> None:
+        with self._opening:
+            if self._backend is None and not jobs[0].exchange.aborted.is_set():
+                self._backend = open_backend(self._llm)
+        for _ in range(_MOST_RESENDS):
+            try:
+                return self._send([job for job in jobs if not job.ended])
+            except Resend:
+                continue
+            except CallFailed as error:
+                job = next(job for job in jobs if not job.ended)
+                job.exchange.journal.record_failure(job.key, one_line(error))
+                raise
+        raise CallFailed("the server refuses every form of the request")
+
+    def _send(self, jobs: list[Job]) -> None:
+        aborts = {job.exchange.aborted for job in jobs}
+        while not all(aborted.is_set() for aborted in aborts) and self._backend is not None:
+            if wait := self._limits.take_turn(self._server, self._llm.requests_per_minute):
+                time.sleep(min(wait, 0.2))
+                continue
+            started = time.monotonic()
+            with closing(self._backend.generate([job.request for job in jobs])) as replies:
+                for position, reply in replies:
+                    self._deliver(jobs[position], reply, time.monotonic() - started)
+                    if all(aborted.is_set() for aborted in aborts):
+                        break
+            if all(job.ended for job in jobs):
+                return
+            if not all(aborted.is_set() for aborted in aborts):
+                raise CallFailed("the backend left a request unanswered")
+        raise _Aborted
+
+    def _deliver(self, job: Job, received: Reply, seconds: float) -> None:
+        reply = with_usage(job.request, received)
+        estimated = reply is not received
+        if not reply.text.isascii():  # half an emoji cannot be stored
+            reply = replace(reply, text=reply.text.encode(errors="replace").decode())
+        billed = (reply.output_tokens or 0) + reply.thinking_tokens
+        usd = cost(job.llm, reply.input_tokens or 0, billed, reply.cached_tokens, reply.model)
+        outcome: Reply | RunStopped = reply
+        try:
+            job.exchange.journal.record(job.key, job.request, reply, usd, estimated, seconds)
+        except RunStopped as error:
+            outcome = error
+            job.exchange.aborted.set()
+        self._limits.settle(job.exchange.owner, job.reserved or 0.0, usd or 0.0)
+        job.ended = True
+        job.exchange.results.put((job, outcome))
+
+    def _fail(self, job: Job, error: BaseException) -> None:
+        if job.ended:
+            return
+        job.ended = True
+        if not isinstance(error, _Aborted):
+            job.exchange.results.put((job, error))
+        if not isinstance(error, CallsFailed):
+            job.exchange.aborted.set()
+        if job.reserved is not None:
+            self._limits.settle(job.exchange.owner, job.reserved, None)
+
+
+class Switchboard:
+    """The channels that the runs of a study share. A given backend answers for all of them."""
+
+    def __init__(self, limits: Limits, backend: Backend | None = None, peers: int = 1) -> None:
+        """`peers` switchboards, this one included, divide a server's concurrency between them."""
+        self.limits, self._backend, self._peers = limits, backend, peers
+        self._channels: dict[str, Channel] = {}
+        self._lock = threading.Lock()
+
+    def channel(self, llm: LlmConfig) -> Channel:
+        connection = "given" if self._backend else llm.connection
+        with self._lock:
+            if connection not in self._channels:
+                if llm.backend not in IN_PROCESS_BACKENDS:
+                    own = max(1, llm.concurrency // self._peers)
+                    llm = llm.model_copy(update={"concurrency": own})
+                self._channels[connection] = Channel(llm, self.limits, self._backend)
+            return self._channels[connection]
+
+    def close(self, keep: Sequence[LlmConfig] = ()) -> None:
+        """Release every model but those to keep."""
+        with self._lock:
+            for connection in self._channels.keys() - {llm.connection for llm in keep}:
+                self._channels.pop(connection).close()

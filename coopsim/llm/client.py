@@ -1,0 +1,167 @@
+"""A run's way to its language models: the journal first, then the backend."""
+
+import hashlib
+import queue
+import threading
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from coopsim.configs.schema import RunConfig
+from coopsim.errors import InputError, RunStopped
+from coopsim.llm.backend import Backend, Message, Reply, Request
+from coopsim.llm.channel import CallsFailed, Channel, Exchange, Job, Switchboard
+from coopsim.llm.journal import CallKey, Diverged, Journal
+from coopsim.llm.limits import Limits
+from coopsim.llm.pricing import cost
+
+Outcome = TypeVar("Outcome")
+# One decision: it yields each call that it needs, is sent the reply, and returns its outcome.
+Dialogue = Generator[tuple[CallKey, Request], Reply, Outcome]
+
+# This many calls that use up their retries, with no answer between them, are an outage.
+_OUTAGE = 8
+
+
+class Interrupted(RunStopped):
+    def __init__(self, message: str = "interrupted") -> None:
+        super().__init__(message)
+
+
+def derive_seed(seed: int, *whose: object) -> int:
+    """A seed in [0, 2**31) that depends on nothing but the run's seed and its purpose."""
+    digest = hashlib.blake2b(" ".join(map(str, (seed, *whose))).encode(), digest_size=4).digest()
+    return int.from_bytes(digest) >> 1
+
+
+def check_budget(config: RunConfig) -> None:
+    if config.budget and config.budget.usd is not None:
+        for role, llm in config.roles.items():
+            if cost(llm, 1, 1) is None:
+                block = "llm" if role == "player" else "judge"
+                raise InputError(
+                    f"budget.usd: no price is known for {llm.model}; give {block}.price as "
+                    "{input: ..., output: ...} in dollars per million tokens"
+                )
+
+
+class Client:
+    """Without a switchboard it answers from the journal alone."""
+
+    def __init__(
+        self,
+        config: RunConfig,
+        journal: Journal,
+        switchboard: Switchboard | None,
+        stop: threading.Event | None = None,
+        name: str = "",
+    ) -> None:
+        self.journal, self.switchboard = journal, switchboard
+        self.stop = stop or threading.Event()
+        self.decided = self.deciding = 0  # progress within the current batch of decisions
+        self._roles, self._seed, self._name = config.roles, config.seed or 0, name
+
+    @classmethod
+    def standalone(cls, config: RunConfig, backend: Backend | None = None) -> "Client":
+        """For a model outside any run folder: its journal is in memory."""
+        check_budget(config)
+        return cls(config, Journal(), Switchboard(Limits(config.budget), backend))
+
+    def call(
+        self,
+        key: CallKey,
+        messages: tuple[Message, ...],
+        *,
+        schema: Mapping[str, Any] | None = None,
+        choices: tuple[str, ...] | None = None,
+        exact: bool = False,
+    ) -> tuple[CallKey, Request]:
+        """What a dialogue yields, with the settings of the key's role."""
+        llm = self._roles[key.role]
+        if not (llm.structured or exact):
+            schema = choices = None
+        seed, max_tokens = derive_seed(self._seed, *key), 1 if exact else llm.max_tokens
+        return key, Request(
+            messages, llm.temperature, max_tokens, seed, schema, choices, exact, llm.chat_format
+        )
+
+    def recorded(self, key: CallKey, request: Request) -> Reply | None:
+        reply = self.journal.lookup(key, request)
+        if reply is None and self.switchboard is None:
+            raise Diverged(f"the journal diverges at {key}: it holds no reply there")
+        return reply
+
+    def converse(self, dialogues: Sequence[Dialogue[Outcome]]) -> list[Outcome]:
+        """Run all the dialogues to their ends. Each goes on as soon as its own reply is in."""
+        exchange = Exchange(self._name, self.journal)
+        outcomes: dict[int, Outcome] = {}
+        channels: dict[str, Channel] = {}
+        answered: list[tuple[int, Any]] = [(position, None) for position in range(len(dialogues))]
+        failures: list[CallsFailed] = []
+        failures_before_answer = 0
+        self.decided, self.deciding = 0, len(dialogues)
+        try:
+            while True:
+                jobs = [self._advance(dialogues, *each, outcomes, exchange) for each in answered]
+                self._submit([job for job in jobs if job is not None], channels)
+                self.decided = len(outcomes)
+                if len(outcomes) + len(failures) == len(dialogues):
+                    break
+                answered = []
+                for job, result in self._next_results(exchange):
+                    if isinstance(result, Reply):
+                        answered.append((job.position, result))
+                        failures_before_answer = len(failures)
+                    elif not isinstance(result, CallsFailed):
+                        raise result
+                    else:
+                        failures.append(result)
+                        if len(failures) - failures_before_answer >= _OUTAGE:
+                            raise result
+        finally:
+            exchange.aborted.set()
+            for channel in channels.values():
+                channel.withdraw(exchange)
+            self.decided = self.deciding = 0
+        if failures:
+            raise failures[0]
+        return [outcomes[position] for position in range(len(dialogues))]
+
+    def _advance(
+        self,
+        dialogues: Sequence[Dialogue[Outcome]],
+        position: int,
+        reply: Any,
+        outcomes: dict[int, Outcome],
+        exchange: Exchange,
+    ) -> Job | None:
+        """Carry a dialogue on to its end, or to a call that the journal cannot answer."""
+        try:
+            while True:
+                key, request = dialogues[position].send(reply)
+                if (reply := self.recorded(key, request)) is None:
+                    return Job(exchange, position, key, request, self._roles[key.role])
+        except StopIteration as end:
+            outcomes[position] = end.value
+            return None
+
+    def _submit(self, jobs: list[Job], channels: dict[str, Channel]) -> None:
+        if jobs and self.stop.is_set():
+            raise Interrupted
+        follow_up = bool(channels)
+        by_role: dict[str, list[Job]] = {}
+        for job in jobs:
+            by_role.setdefault(job.key.role, []).append(job)
+        for role, same_role in by_role.items():
+            if role not in channels:
+                assert self.switchboard is not None
+                channels[role] = self.switchboard.channel(self._roles[role])
+            channels[role].submit(same_role, follow_up=follow_up)
+
+    def _next_results(self, exchange: Exchange) -> list[tuple[Job, Reply | BaseException]]:
+        while not self.stop.is_set():
+            try:
+                first = exchange.results.get(timeout=0.1)
+            except queue.Empty:
+                continue
+            return [first, *(exchange.results.get() for _ in range(exchange.results.qsize()))]
+        raise Interrupted
