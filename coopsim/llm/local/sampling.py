@@ -12,8 +12,8 @@ from coopsim.llm.local.job import Blocked, Job, Vector
 from coopsim.llm.local.vocabulary import Vocabulary
 
 
-def _check(logits: Vector) -> None:
-    if not np.isfinite(logits.max()):
+def check_finite(values: Vector) -> None:
+    if not np.isfinite(values.max()):
         raise InputError("the model's output is not finite; set options.dtype: float32")
 
 
@@ -45,7 +45,7 @@ class Writing(Job):
             self._matcher = vocabulary.schema_matcher(request.schema)
 
     def advance(self, logits: Vector) -> list[int]:
-        _check(logits)
+        check_finite(logits)
         before = len(self.tokens)
         if self._matcher is None:
             self.tokens.append(draw(logits, self._temperature, self._rng))
@@ -91,7 +91,7 @@ class Reading(Job):
             self._spellings |= vocabulary.spellings(choice)
 
     def advance(self, logits: Vector) -> list[int]:
-        _check(logits)
+        check_finite(logits)
         total = logsumexp(logits.astype(np.float64))
         self.logprobs = tuple(
             (text, float(logits[token] - total)) for token, text in self._spellings.items()

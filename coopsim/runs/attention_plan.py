@@ -1,0 +1,145 @@
+"""What the attention study asks of one condition: its model, its prompts, its forward passes."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from coopsim.agents.dyadic_policies import LABELS
+from coopsim.agents.dyadic_prompts import DyadicPrompts, Mention
+from coopsim.agents.roster import Roster
+from coopsim.configs.packs import turn_placeholders
+from coopsim.configs.schema import DyadicConfig
+from coopsim.configs.study import Cell
+from coopsim.errors import InputError
+from coopsim.games import Game
+from coopsim.llm.backend import Message
+
+Stage = Literal["multi", "simple"]
+ALL_LAYERS = (0, 1)
+
+
+class Pass(NamedTuple):
+    """Saliency is read on the `multi` prompt; the choice, blocked or not, on the `simple` one."""
+
+    stage: Stage
+    game: Game
+    cooperate_label: str
+    payoff: str | None = None  # the one that is blocked
+    band: tuple[int, int] = ALL_LAYERS  # which of how many equal parts of the layers
+    control: bool = False
+
+
+class Prompt(NamedTuple):
+    messages: tuple[Message, ...]
+    mentions: list[Mention]
+    digest: str
+
+
+def _character(config: DyadicConfig) -> tuple[dict[str, float], str | None]:
+    """The traits and persona in the prompt. A game has one prompt, so all players must agree."""
+    roster = Roster(config)
+    players = [place for place in range(roster.size) if roster.decided_by[place] == "llm"]
+    if not players:
+        raise InputError("population: the language model decides for nobody in it")
+    first, *others = ((dict(roster.traits_of(place)), roster.persona[place]) for place in players)
+    if any(other != first for other in others):
+        raise InputError(
+            "population: its players get different prompts, and attention needs one for each "
+            "game; use one personality with fixed traits, or sweep population over several"
+        )
+    return first
+
+
+class AttentionPlan:
+    def __init__(self, cell: Cell, *, exact: bool, bands: int | None) -> None:
+        """`bands` asks for the knock-out, which needs the exact probabilities too."""
+        config = cell.config
+        if not isinstance(config, DyadicConfig):
+            raise InputError("model: attention is studied in the dyadic games, not the swarm")
+        if config.llm is None or config.llm.backend not in ("transformers", "vllm"):
+            raise InputError(
+                "llm: attention needs a Hugging Face model in this process, as with "
+                "--set 'llm={backend: transformers, model: NAME}'"
+            )
+        self.config, self.llm, self.parameters = config, config.llm, cell.parameters
+        shown = (
+            f"{k}={v}" if k not in ("condition", "llm.model") else str(v)
+            for k, v in cell.parameters.items()
+        )
+        self.name = ", ".join(shown) or self.llm.model
+        # vLLM's other options are its engine's, and mean nothing here.
+        self.options = {
+            key: value
+            for key, value in self.llm.options.items()
+            if self.llm.backend == "transformers" or key == "revision"
+        }
+        R, P = config.payoffs.R, config.payoffs.P
+        self.games = [Game(R, S, T, P) for S in config.games.S for T in config.games.T]
+        self.seed = config.seed or 0
+        self.exact = exact or bands is not None
+        self.stages: tuple[Stage, ...] = ("multi", "simple") if self.exact else ("multi",)
+        self.bands = [(index, bands) for index in range(bands)] if bands else []
+        if len(self.bands) > 1:
+            self.bands.append(ALL_LAYERS)
+        self._character = _character(config)
+        self._prompts = {stage: self._checked_prompts(stage) for stage in self.stages}
+        self._rendered: dict[tuple[Stage, Game, str], Prompt] = {}
+
+    def _checked_prompts(self, stage: str) -> DyadicPrompts:
+        turns = getattr(self.config.prompts, stage)
+        for part, value in zip(("traits", "persona"), self._character, strict=True):
+            if value and part not in turn_placeholders(turns):
+                raise InputError(f"prompts: {stage} never shows the player's {{{{ {part} }}}}")
+        prompts = DyadicPrompts(self.config.prompts, turns)
+        _, mentions = prompts.player_with_mentions(self.games[0], "A", *self._character)
+        for payoff in Game._fields:
+            if not any(mention.own and mention.payoff == payoff for mention in mentions):
+                raise InputError(f"prompts: {stage} never prints {{{{ own.{payoff} }}}}")
+        return prompts
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """Equal for the conditions whose passes can be compared, and so shared."""
+        return {"model": self.llm.model} | {k: self.options.get(k) for k in ("revision", "dtype")}
+
+    @property
+    def experiment(self) -> dict[str, Any]:
+        """The settings that shape the results."""
+        llm = self.llm.model_dump(include={"temperature", "chat_format"})
+        pack = self.config.prompts.model_dump(
+            mode="json", include={"instructions", "outcomes", "simple", "multi"}
+        )
+        return self.config.model_dump(mode="json", include={"games", "payoffs"}) | {
+            "llm": self.weights | llm,
+            "prompts": pack,
+            "traits": self._character[0],
+            "persona": self._character[1],
+            "seed": self.seed,
+        }
+
+    def passes(self) -> Iterator[Pass]:
+        orders = [(game, label) for game in self.games for label in LABELS]
+        yield from (Pass(stage, *order) for stage in self.stages for order in orders)
+        for game, label in orders:
+            for payoff in Game._fields:
+                for band in self.bands:
+                    yield Pass("simple", game, label, payoff, band)
+                    yield Pass("simple", game, label, payoff, band, control=True)
+
+    def prompt(self, one: Pass) -> Prompt:
+        order = one.stage, one.game, one.cooperate_label
+        if order not in self._rendered:
+            messages, mentions = self._prompts[one.stage].player_with_mentions(
+                one.game, one.cooperate_label, *self._character
+            )
+            text = json.dumps([self.weights, self.llm.chat_format, messages, mentions])
+            digest = hashlib.sha256(text.encode()).hexdigest()[:32]
+            self._rendered[order] = Prompt(messages, mentions, digest)
+        return self._rendered[order]
+
+    def key(self, one: Pass) -> str:
+        """Names a pass by all that its result depends on."""
+        control = f"control-{self.seed}" if one.control else ""
+        blocked = f"{one.payoff} {one.band[0] + 1}/{one.band[1]} {control}" if one.payoff else ""
+        return f"{self.prompt(one).digest} {one.stage} {blocked}".strip()

@@ -1,0 +1,94 @@
+"""From the logged passes to the folder's tables."""
+
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coopsim.agents.dyadic_policies import LABELS, cooperation_probability
+from coopsim.analysis.matrices import long_form
+from coopsim.runs.attention_log import PassLog
+from coopsim.runs.attention_plan import AttentionPlan, Pass
+from coopsim.runs.folder import writing
+
+
+def write_tables(
+    folder: Path, matrices: Mapping[AttentionPlan, pd.DataFrame | None], log: PassLog
+) -> None:
+    """A knock-out that is not asked for again keeps its table."""
+    tables: dict[str, Callable[[AttentionPlan], pd.DataFrame]] = {
+        "saliency": lambda plan: saliency_rows(plan, log),
+        "cooperation": lambda plan: cooperation_rows(plan, log, matrices[plan]),
+    }
+    if any(plan.bands for plan in matrices):
+        tables["knockout"] = lambda plan: knockout_rows(plan, log)
+    labels = pd.DataFrame([{"source": plan.name, **plan.parameters} for plan in matrices])
+    # A swept key may be a number in one condition and text in another, which Parquet refuses.
+    labels = labels.astype(dict.fromkeys(labels.columns[labels.dtypes == "object"], str))
+    for name, rows in tables.items():
+        table = pd.concat([rows(plan).assign(source=plan.name) for plan in matrices])
+        with writing(folder / f"{name}.parquet") as path:
+            labels.merge(table, on="source").to_parquet(path, index=False)
+
+
+def _choice(plan: AttentionPlan, one: Pass, result: dict[str, Any]) -> tuple[float, float]:
+    """P(cooperate), as `exact` gives it, and the probability that the two letters hold."""
+    logprobs = result["logprobs"]
+    probability = cooperation_probability(logprobs, one.cooperate_label, plan.llm.temperature)
+    return probability, sum(math.exp(logprob) for _, logprob in logprobs)
+
+
+def saliency_rows(plan: AttentionPlan, log: PassLog) -> pd.DataFrame:
+    rows: list[tuple[float, float, str, int, float]] = []
+    for game in plan.games:
+        orders = [log.get(plan.key(Pass("multi", game, label)))["saliency"] for label in LABELS]
+        for payoff in game._fields:
+            by_layer = np.mean([order[payoff] for order in orders], axis=0)
+            rows += [(game.S, game.T, payoff, *layer) for layer in enumerate(by_layer)]
+    return pd.DataFrame(rows, columns=["S", "T", "payoff", "layer", "saliency"])
+
+
+def cooperation_rows(plan: AttentionPlan, log: PassLog, given: pd.DataFrame | None) -> pd.DataFrame:
+    """A row a game. `given` is a matrix that takes the place of the exact probabilities."""
+    rows = []
+    for game in plan.games:
+        exact = [math.nan] * 3
+        if plan.exact:
+            orders = (Pass("simple", game, label) for label in LABELS)
+            (with_a, mass_a), (with_b, mass_b) = (
+                _choice(plan, one, log.get(plan.key(one))) for one in orders
+            )
+            exact = [(with_a + with_b) / 2, (mass_a + mass_b) / 2, (with_a - with_b) / 2]
+        rows.append((game.S, game.T, *exact))
+    table = pd.DataFrame(rows, columns=["S", "T", "p_exact", "letter_mass", "label_bias"])
+    if given is None:
+        table.insert(2, "cooperation", table["p_exact"])
+    else:
+        paired = table[["S", "T"]].round(9).merge(long_form(given), how="left")
+        table.insert(2, "cooperation", paired["cooperation"])
+    return table
+
+
+def knockout_rows(plan: AttentionPlan, log: PassLog) -> pd.DataFrame:
+    rows = []
+    for one in plan.passes():
+        if one.payoff is None or one.control:
+            continue
+        passes = {
+            "intact": Pass("simple", one.game, one.cooperate_label),
+            "blocked": one,
+            "control": one._replace(control=True),
+        }
+        results = {name: log.get(plan.key(each)) for name, each in passes.items()}
+        first, last = results["blocked"]["layers"]
+        row: dict[str, Any] = {"S": one.game.S, "T": one.game.T}
+        row |= {"cooperate_label": one.cooperate_label, "payoff": one.payoff}
+        row |= {"first_layer": first, "last_layer": last}
+        for name, result in results.items():
+            row[f"p_{name}"], row[f"mass_{name}"] = _choice(plan, one, result)
+        row |= {f"{name}_positions": results[name]["positions"] for name in ("blocked", "control")}
+        rows.append(row)
+    return pd.DataFrame(rows)
