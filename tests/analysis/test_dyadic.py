@@ -109,6 +109,11 @@ def test_a_noisy_phenotype_is_identified(name):
     assert fit_mixture(matrix).weights[name] > 0.9
 
 
+def test_no_phenotype_is_named_for_what_none_resembles():
+    assert nearest_phenotype(rule_matrix("always-defect"))[0] == "none"
+    assert nearest_phenotype(0.7 + 0.01 * rule_matrix("envious"))[0] == "undefined"
+
+
 def test_a_planted_mixture_is_recovered_and_noise_is_not_predicted():
     shares = dict(zip(PHENOTYPES, (0.1, 0.4, 0.05, 0.25, 0.2), strict=True))
     assert fit_mixture(mixture_matrix(shares)).weights == approx(shares)

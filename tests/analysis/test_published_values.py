@@ -12,6 +12,7 @@ from coopsim.analysis import (
     game_rates,
     human_matrix,
     nash_matrix,
+    nearest_phenotype,
     rule_matrix,
     sampling_noise,
 )
@@ -119,6 +120,7 @@ def test_mixtures(published):
     given = compare(mixture_matrix(PHENOTYPE_SHARES), human_matrix())
     assert (round(given["r"], 3), round(given["msd"], 4)) == (0.925, 0.0075)
     fit = fit_mixture(human_matrix())
+    assert nearest_phenotype(human_matrix())[0] == "envious"  # as the paper finds
     assert fit.r == approx(0.935, abs=5e-4)
     assert sum(fit.weights.values()) == approx(1)
     assert fit.msd < fit.held_out_msd < given["msd"]

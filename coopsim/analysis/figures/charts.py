@@ -104,7 +104,7 @@ def grids_figure(
         if not correlations:
             figure.colorbar(image, ax=ax)
     if correlations:
-        figure.colorbar(image, ax=axes, label=correlations, shrink=1 if len(axes) < 3 else 0.5)
+        figure.colorbar(image, ax=axes, label=correlations, shrink=size[1] / figure.get_figheight())
     return figure
 
 

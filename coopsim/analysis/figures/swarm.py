@@ -91,7 +91,7 @@ def drift_figure(counts: Mapping[str, pd.DataFrame]) -> Figure:
             ax.plot(ray, [0, top * mean.concentration], color=color, linewidth=2.2)
         ax.set(ylim=(0, top), xticks=np.radians([0, 90, 180, 270]), yticks=[])
         title = wrapped(name) + "\n" if len(counts) > 1 else ""
-        ax.set_title(f"{title}rim: {top:.0%} of moves", y=1.14)
+        ax.set_title(f"{title}rim: {top:.1%} of moves", y=1.14)
     handles = [Line2D([], [], color=color, linewidth=2.2) for color in STRATEGY_COLORS.values()]
     figure.legend(handles, list(STRATEGY_NAMES.values()), loc="outside lower center", ncols=2)
     return figure

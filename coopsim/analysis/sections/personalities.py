@@ -99,6 +99,7 @@ def _traits(model: str, found: Sequence[tuple[Condition, pd.DataFrame]]) -> Iter
         yield (
             "Rules never read traits. Where they decide, a correlation is chance, or a difference "
             f"between personalities: {listing(by_rules)}."
+            + (" The figure shows only the first of these." if by_rules[1:] else "")
         )
     grids, marks, tables, beside = {}, {}, [], []
     for condition, table in varied:
@@ -125,6 +126,7 @@ def _traits(model: str, found: Sequence[tuple[Condition, pd.DataFrame]]) -> Iter
         "A dash: no trial had p < 0.05. That is a low bar, which chance passes in 40% of cells "
         "with ten trials; the table counts the trials. n/a: one of the two does not vary."
     )
+    grids = {name: grid for name, grid in grids.items() if name not in by_rules[1:]}
     draw = partial(grids_figure, grids, correlations="Mean Pearson r", marks=marks)
     yield Figure(f"{model}-traits", caption, draw)
     yield Table(f"{model}-traits", "With intervals over trials:", pd.concat(tables), shown=False)
