@@ -132,7 +132,7 @@ class OpenAIBackend(HttpBackend):
 
     def _ask_ollama_context(self) -> int | None:
         loaded: dict[str, Any] = {}
-        with suppress(httpx2.HTTPError, Refused):  # not worth losing an answer for
+        with suppress(httpx2.HTTPError, Refused, ValueError):  # not worth losing an answer for
             loaded = self._get(f"{self._root}/api/ps")
         if (context := ollama.context_length(loaded, self.config.model)) is None:
             self.warn_once("Ollama does not tell its context size; a small cut would go unnoticed")
