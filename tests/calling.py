@@ -1,0 +1,123 @@
+"""Small studies that call a loopback server, and ways to run the command line on them."""
+
+import json
+import multiprocessing
+import os
+import resource
+import sys
+import time
+import warnings
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from io import StringIO
+from typing import NamedTuple
+from unittest import mock
+
+from pandas.testing import assert_frame_equal
+
+from coopsim import cli, load_run
+
+# A fork of a process that has imported these starts in milliseconds rather than seconds.
+_FORKS = multiprocessing.get_context("forkserver")
+_PRELOADED = [
+    *("coopsim.cli", "coopsim.runs.running", "coopsim.llm.openai"),
+    *("genai_prices.data", "httpcore2", "pandas.testing", "pyarrow.dataset"),
+]
+
+
+def swarm(llm, **keys):
+    return {
+        "model": "swarm",
+        "seed": 3,
+        "n_agents": 10,
+        "steps": 3,
+        "width": 150,
+        "llm": llm,
+    } | keys
+
+
+def dyadic(llm, **keys):
+    one_game = {"games": {"S": [3], "T": [12]}, "repetitions": 20, "stage": "simple"}
+    return {"model": "dyadic", "seed": 3, **one_game, "llm": llm} | keys
+
+
+def run_arguments(config, out):
+    """The arguments of `coopsim run` for a config, which is saved beside its folder."""
+    path = out.with_suffix(".yaml")
+    path.write_text(json.dumps(config))
+    return ["run", path, "--out", out, "--no-report"]
+
+
+def assert_same_tables(folder, reference):
+    ours, theirs = load_run(folder), load_run(reference)
+    assert (ours.status, theirs.status) == ("complete", "complete")
+    assert_frame_equal(ours.model_vars, theirs.model_vars, check_exact=True)
+    assert_frame_equal(ours.agent_vars, theirs.agent_vars, check_exact=True)
+    said = ["step", "agent_id", "role", "attempt", "prompt", "seed", "reply"]
+    assert_frame_equal(ours.calls[said], theirs.calls[said])
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def complaint(self):
+        """The one line that says why it stopped."""
+        [line] = [line for line in self.err.splitlines() if line.startswith("coopsim: ")]
+        assert "Traceback" not in self.err
+        return line
+
+
+def coopsim(*arguments):
+    """The command line, in this process."""
+    out, err, status = StringIO(), StringIO(), 0
+    with (
+        mock.patch.object(sys, "argv", ["coopsim", *map(str, arguments)]),
+        warnings.catch_warnings(),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        try:
+            cli.main()
+        except SystemExit as end:
+            status = end.code
+    return Outcome(status, out.getvalue(), err.getvalue())
+
+
+@contextmanager
+def coopsim_process(*arguments, log, largest_file=None):
+    """The command line, in a process that can be signalled. Its output goes to `log`."""
+    _FORKS.set_forkserver_preload(_PRELOADED)
+    work = (list(map(str, arguments)), dict(os.environ), log, largest_file)
+    process = _FORKS.Process(target=_main, args=work)
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def _main(arguments, environment, log, largest_file):
+    os.environ.clear()
+    os.environ.update(environment)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    if largest_file is not None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    sys.argv = ["coopsim", *arguments]
+    cli.main()
+
+
+def exit_status(process):
+    process.join(120)
+    return process.exitcode
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
