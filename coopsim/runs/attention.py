@@ -1,20 +1,17 @@
 """`run_attention`: from a dyadic config to a folder of saliency, knock-out and their report."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from coopsim.analysis.attention_section import attention_sections
-from coopsim.analysis.page import Page
 from coopsim.analysis.writing import write_page
 from coopsim.configs.identity import difference
 from coopsim.configs.study import ConfigSource, load_study
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
 from coopsim.llm.journal import show_messages
 from coopsim.runs.attention_cooperation import Cooperation, find_cooperation
-from coopsim.runs.attention_folder import KIND, AttentionStudy, load_attention
+from coopsim.runs.attention_folder import KIND, AttentionStudy, load_attention, with_attention
 from coopsim.runs.attention_log import PassLog
 from coopsim.runs.attention_measuring import (
     PassTracker,
@@ -26,7 +23,7 @@ from coopsim.runs.attention_measuring import (
 from coopsim.runs.attention_plan import AttentionPlan, Pass
 from coopsim.runs.attention_tables import write_tables
 from coopsim.runs.folder import earlier_manifest, locked, new_manifest, write_manifest
-from coopsim.runs.progress import stop_on_signals
+from coopsim.runs.progress import stoppable
 
 DEFAULT_BANDS, MAX_BANDS = 4, 256
 
@@ -93,7 +90,7 @@ def run_attention(
             write_manifest(folder, manifest | {"status": "complete"})
         study = load_attention(folder)
         if report:
-            write_page(Page(folder.resolve().name, attention_sections(study.tables)), folder)
+            write_page(with_attention(None, [study]), folder)
     return study
 
 
@@ -126,7 +123,7 @@ def _measure(
     if not (work := [(plan, passes) for plan, passes in missing if passes]):
         return
     total, left = (sum(len(passes) for _, passes in each) for each in (wanted, work))
-    tracker, stop = PassTracker("attention", total, total - left), threading.Event()
+    tracker = PassTracker("attention", total, total - left)
 
     def on_result() -> None:
         if tracker.done == total - left:
@@ -135,7 +132,7 @@ def _measure(
 
     try:
         check_models(work)
-        with stop_on_signals(stop), tracker.shown(progress):
+        with stoppable() as stop, tracker.shown(progress):
             measure_all(work, log, stop, on_result)
     except Exception as error:
         if is_new or tracker.done > total - left:

@@ -1,5 +1,7 @@
-"""Opening an attention folder."""
+"""Opening an attention folder, and showing it in a report."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -7,9 +9,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from coopsim.analysis.attention_section import AttentionTables
+from coopsim.analysis.attention_section import AttentionTables, attention_sections
+from coopsim.analysis.page import Page
 from coopsim.errors import InputError, one_line
-from coopsim.runs.folder import read_manifest
+from coopsim.runs.folder import MANIFEST, read_manifest
 
 KIND = "attention"
 
@@ -58,3 +61,18 @@ def load_attention(path: str | Path) -> AttentionStudy:
     if manifest["status"] != "complete":
         raise InputError(f"{folder}: unfinished; run its coopsim attention command again")
     return AttentionStudy(folder, manifest)
+
+
+def is_attention(path: Path) -> bool:
+    return (path / MANIFEST).is_file() and read_manifest(path)["kind"] == KIND
+
+
+def with_attention(page: Page | None, studies: Sequence[AttentionStudy]) -> Page:
+    """The page, or a new one, with each study's sections at its end."""
+    names = [study.path.resolve().name for study in studies]
+    if len(set(names)) < len(names):
+        names = [str(study.path) for study in studies]
+    sections = list(page.sections) if page else []
+    for name, study in zip(names, studies, strict=True):
+        sections += attention_sections(study.tables, f" ({name})" if len(studies) > 1 else "")
+    return replace(page, sections=sections) if page else Page(", ".join(names), sections)

@@ -15,6 +15,7 @@ from coopsim.analysis.report import HUMAN, Subject, build_page
 from coopsim.analysis.sentiment_model import SentimentScorer
 from coopsim.analysis.writing import write_page
 from coopsim.errors import CoopsimError, InputError
+from coopsim.runs.attention_folder import is_attention, load_attention, with_attention
 from coopsim.runs.loading import RUNS, Run, Sweep, load_run
 from coopsim.runs.summary import Outcome, outcome_of, outcomes, save_summary
 
@@ -42,9 +43,12 @@ def write_report(
         raise InputError(f"a sentiment sample of {sentiment_sample}: must be 0 or more")
     default = inputs[0] if len(inputs) == 1 and inputs[0].is_dir() else Path("report")
     out = default if out is None else Path(out).expanduser()
+    attention = [load_attention(path) for path in inputs if is_attention(path)]
+    inputs = [path for path in inputs if not is_attention(path)]
     subject = _gather(inputs, None if reference is None else Path(reference).expanduser())
     with closing(SentimentScorer(out / SENTIMENT_SCORES)) as scorer:
-        return write_page(build_page(subject, scorer, sentiment_sample), out)
+        page = build_page(subject, scorer, sentiment_sample) if inputs else None
+        return write_page(with_attention(page, attention), out)
 
 
 def _gather(inputs: Sequence[Path], reference: Path | None) -> Subject:

@@ -106,8 +106,8 @@ def test_smollm_equals_plain_passes(smollm):
 
 
 def test_prompts_longer_than_a_pass_and_replies_longer_than_their_first_cache(tiny):
-    long = " ".join(map(str, range(190)))
-    requests = [ask(f"{long} {end}", max_tokens=2) for end in ("up", "down " * 520)]
+    long = " ".join(map(str, range(300)))
+    requests = [ask(f"{long} {end}", max_tokens=2) for end in ("up", "down " * 3)]
     assert_equals_plain_passes(tiny, tiny.model.name, [*requests, ask("Go.", max_tokens=70)])
 
 

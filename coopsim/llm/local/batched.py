@@ -1,5 +1,6 @@
 """The fast engine: jobs join the batch as others leave it, and share what they start with."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,7 +15,9 @@ from coopsim.llm.local.tree import Node, build_tree, common_length
 # Each is tested against the library's own forward pass. Others may do more in their attention.
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 _FIXED_ROPE = ("default", "linear", "llama3", "yarn")  # the rest change with a batch's length
-_TOKENS_PER_PASS = 512
+_TOKENS_PER_PASS = 1024
+_LARGEST_BATCH = 128
+_CACHE_BYTES = 4 * 2**30  # where the device cannot say how much it has free
 _SPARE_TOKENS = 64
 _KEPT_PROMPTS = 3  # the player's, the verifier's and the extractor's
 
@@ -28,9 +31,16 @@ def can_batch(config: Any) -> bool:
 
 
 class BatchedEngine:
-    def __init__(self, network: Any, batch_size: int) -> None:
+    def __init__(self, network: Any, batch_size: int | None) -> None:
         self._network = network
         self._batch_size = batch_size
+        config, device = network.config, network.device
+        self._heads = config.num_hidden_layers, 2, config.num_key_value_heads
+        self._width: int = network.model.layers[0].self_attn.head_dim
+        room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CACHE_BYTES
+        self._cache_tokens: float = room / (
+            math.prod(self._heads) * self._width * network.dtype.itemsize
+        )
         # A prompt from each of the last batches, since the next batch will start as one of them.
         self._kept: deque[tuple[list[int], Tensor]] = deque(maxlen=_KEPT_PROMPTS)
 
@@ -70,32 +80,39 @@ class BatchedEngine:
     def _plan(self, active: list[Node], waiting: deque[Node]) -> list[tuple[Node, int]]:
         """Carry on with the active nodes, and fill the pass with new ones."""
         # Only the last node can be part-way through its prompt; the others are writing.
-        pieces = [(node, len(node.tokens) - node.done) for node in active[:-1]]
-        room = _TOKENS_PER_PASS
-        writing = sum(node.job.max_tokens > 1 and node.position is not None for node in active)
+        counts = [(node, len(node.tokens) - node.done) for node in active[:-1]]
+        room, load = _TOKENS_PER_PASS, sum(map(self._load, active))
         node = active[-1] if active else None
         while True:
             if node is not None and (count := min(room, len(node.tokens) - node.done)):
-                pieces.append((node, count))
+                counts.append((node, count))
                 room -= count
-            if not waiting or room == 0 or writing >= self._batch_size:
+            if not waiting or room == 0 or (load and load + self._load(waiting[0]) > 1 + 1e-9):
                 break
             node = waiting.popleft()
             self._open(node)
             active.append(node)
-            writing += node.job.max_tokens > 1 and node.position is not None
-        for node, _ in pieces:
+            load += self._load(node)
+        for node, _ in counts:
             self._reserve(node)
-        return pieces
+        return counts
+
+    def _load(self, node: Node) -> float:
+        """The share of the batch that a node takes up until its reply ends."""
+        job = node.job
+        if node.position is None or job.max_tokens == 1:
+            return 0
+        if self._batch_size:
+            return 1 / self._batch_size
+        tokens = len(job.prompt) - node.start + job.max_tokens
+        return max(1 / _LARGEST_BATCH, tokens / self._cache_tokens)
 
     def _open(self, node: Node) -> None:
         """Start a node with whatever an earlier batch has computed of it."""
         job, is_leaf = node.job, node.position is not None
         self._reserve(node)
         assert node.cache is not None
-        limit = (
-            min(node.end - is_leaf, *job.blocked.positions) if job.blocked else node.end - is_leaf
-        )
+        limit = min(node.end - is_leaf, len(job.unblocked_start))
         for prompt, cache in self._kept:
             known = min(common_length(prompt, job.prompt), limit) - node.start
             if known > node.done:
@@ -115,20 +132,12 @@ class BatchedEngine:
         old = node.cache
         if old is not None and old.shape[-2] >= len(node.tokens):
             return
-        config = self._network.config
-        width = (
-            getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-        )
         spare = 0 if node.position is None else min(_SPARE_TOKENS, node.job.max_tokens - 1)
-        shape = config.num_hidden_layers, 2, config.num_key_value_heads, len(node.tokens) + spare
-        node.cache = torch.empty(
-            *shape, width, dtype=self._network.dtype, device=self._network.device
-        )
+        shape = *self._heads, len(node.tokens) + spare, self._width
+        node.cache = torch.empty(shape, dtype=self._network.dtype, device=self._network.device)
         if old is not None:
             node.cache[..., : node.done, :] = old[..., : node.done, :]
 
     def _keep(self, leaf: Node) -> None:
         parts = [n.cache[..., : n.done, :] for n in leaf.lineage() if n.cache is not None]
-        job = leaf.job
-        untouched = job.prompt[: min(job.blocked.positions)] if job.blocked else job.prompt
-        self._kept.append((untouched, torch.cat(parts[::-1], dim=-2)))
+        self._kept.append((leaf.job.unblocked_start, torch.cat(parts[::-1], dim=-2)))

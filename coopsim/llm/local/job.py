@@ -35,6 +35,11 @@ class Job:
         """If watched: from the last prompt token to each token, by layer, averaged over heads."""
         self.cached_tokens = 0
 
+    @property
+    def unblocked_start(self) -> list[int]:
+        """The tokens whose states are what they would be with nothing blocked."""
+        return self.prompt[: min(self.blocked.positions) + 1] if self.blocked else self.prompt
+
     def advance(self, logits: Vector) -> list[int]:
         """The tokens to append, given the next one's logits. None of them ends the job."""
         return []

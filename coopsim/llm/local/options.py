@@ -14,7 +14,7 @@ class LocalOptions(Block):
     device: Annotated[str, AnyCase] = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     dtype: Annotated[Literal["auto", "float32", "bfloat16", "float16"], AnyCase] = "auto"
     revision: str | None = None
-    batch_size: Whole = Field(64, ge=1)
+    batch_size: Whole | None = Field(None, ge=1)  # by default, as many as fit in memory
 
 
 def read_options(options: Mapping[str, Any]) -> LocalOptions:

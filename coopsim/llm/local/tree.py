@@ -53,7 +53,7 @@ def _sharable(jobs: Sequence[Job]) -> list[list[int]]:
         tokens = job.prompt[:-1]
         if job.blocked:
             mark = marks.setdefault(job.blocked, len(marks) + 1) * _PAST_ANY_VOCABULARY
-            after = min(job.blocked.positions) + 1
+            after = len(job.unblocked_start)
             tokens[after:] = [token + mark for token in tokens[after:]]
         prompts.append(tokens)
     return prompts
