@@ -43,7 +43,7 @@ def read_cooperation(path: Path | str) -> CooperationData:
 
 def _is_long_header(row: Row) -> bool:
     names = {plain_key(cell.text) for cell in row}
-    return {"s", "t"} <= names and not any(cell.numeric for cell in row) and len(row) > 2
+    return {"s", "t"} <= names and not any(cell.numeric for cell in row)
 
 
 def _read_long(table: Table) -> CooperationData:
@@ -109,7 +109,8 @@ def _read_matrix(table: Table) -> CooperationData:
             f"{table.path}: neither a matrix, nor a table with columns S, T and cooperation"
         )
     corner = rows[0][0]
-    if not (corner.numeric or corner.missing) or any(_above_one(cell) for cell in rows[0]):
+    # A first row that could be rates is a header only if its corner names an axis.
+    if _named_axes(corner) or any(_only_a_label(cell) for cell in rows[0]):
         return _read_labelled(table, rows[0], rows[1:])
     matrix = unlabelled_matrix(np.array([_rates(table, row, width) for row in rows]))
     if matrix is None:
@@ -134,7 +135,7 @@ def _read_labelled(table: Table, header: Row, body: list[Row]) -> CooperationDat
     top_axis, across = _axis(table, top)
     side_axis, down = _axis(table, [row[0] for row in body])
     values = np.array([_rates(table, row[1:], len(across)) for row in body])
-    named = re.findall(r"(?<![A-Z])[ST](?![A-Z])", corner.text.upper())
+    named = _named_axes(corner)
     # Every label that says which payoff runs down the side. A lone T might mean either side.
     claims = side_axis | {"S" if axis == "T" else "T" for axis in top_axis}
     claims |= set(named[:1]) if len(named) == 2 or named == ["S"] else set()
@@ -148,6 +149,10 @@ def _read_labelled(table: Table, header: Row, body: list[Row]) -> CooperationDat
         "Read with S in rows." if claims else "It does not name its axes; its rows were read as S."
     )
     return CooperationData(as_matrix(values, down, across), (note,))
+
+
+def _named_axes(corner: Cell) -> list[str]:
+    return re.findall(r"(?<![A-Z])[ST](?![A-Z])", corner.text.upper())
 
 
 def _label(cell: Cell) -> tuple[str, Cell]:
@@ -171,6 +176,8 @@ def _axis(table: Table, cells: Row) -> tuple[set[str], list[float]]:
 def _rates(table: Table, cells: Row, width: int) -> list[float]:
     if len(cells) > width:
         raise table.error(cells[width], "is beyond the last column")
+    if cells and len(cells) < width and table.delimiter == " ":
+        raise table.error(cells[-1], "ends a short row; write NA for each game with no value")
     return [_rate(table, cell) for cell in cells] + [math.nan] * (width - len(cells))
 
 
@@ -180,7 +187,7 @@ def _holds_values(row: Row) -> bool:
     return 2 * sum(numeric) > len(numeric)
 
 
-def _above_one(cell: Cell) -> bool:
+def _only_a_label(cell: Cell) -> bool:
     """True of a payoff label that could not be a rate."""
     axis, value = _label(cell)
     if not value.numeric or value.text.endswith("%"):

@@ -21,6 +21,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–",
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?(?:\s?%)?")
 # 1,234 and 1.234: a fraction in one country and a thousand in another.
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_SUMMARY_ROW = re.compile(r"(grand |sub)?totals?:?|(sum|mean|average):?", re.IGNORECASE)
 _SPREADSHEET_HINT = re.compile(r"sep=(.)\n", re.IGNORECASE)
 
 
@@ -46,6 +47,7 @@ class Table:
 
     path: Path
     rows: list[Row]
+    delimiter: str
 
     def error(self, cell: Cell, problem: str) -> InputError:
         return InputError(f"{self.path}, line {cell.line}: {one_line(cell.text, 60)!r} {problem}")
@@ -84,6 +86,8 @@ class Table:
         for row in self.rows[start + 1 :]:
             if [plain_key(cell.text) for cell in row] == names:
                 continue  # the header again, where two files were pasted together
+            if _SUMMARY_ROW.fullmatch(row[0].text):
+                raise self.error(row[0], "starts a summary row, which is not data; delete the row")
             for position, cell in enumerate(row[1:], start=1):
                 if cell.text and not (position < len(names) and names[position]):
                     raise self.error(
@@ -133,7 +137,7 @@ def read_table(path: Path, *, max_bytes: int = MAX_BYTES, spaces: bool = False) 
             row = [Cell(field.strip(), line) for field in fields]
             while row and not row[-1].text:
                 row.pop()
-            if row:
+            if row and not (len(row) == 1 and row[0].text.startswith("```")):  # a code fence
                 rows.append(row)
             if any("\n" in field for field in fields):
                 _check_quotes(text, delimiter, line, reader.line_num)
@@ -143,7 +147,7 @@ def read_table(path: Path, *, max_bytes: int = MAX_BYTES, spaces: bool = False) 
     if not rows:
         raise InputError(f"{path}: is empty")
     margin = min(next(i for i, cell in enumerate(row) if cell.text) for row in rows)
-    return Table(path, [row[margin:] for row in rows])
+    return Table(path, [row[margin:] for row in rows], delimiter)
 
 
 def _check_quotes(text: str, delimiter: str, first: int, last: int) -> None:

@@ -74,6 +74,8 @@ def test_blanks_are_missing_and_counted(tmp_path):
         ("S\\T,5,15\n0,1,1\nTotal,1,1\n", "line 3: 'Total' is not a value"),
         ("0.1 0.2\n0.3 0.4\n", "2 rows of 2 with no labels"),
         ("model: swarm\nsteps: 3\n", "étude"),
+        ("#DIV/0!,0.1,0.2\n0.3,0.4,0.5\n", "line 1: '#DIV/0!' is not a number"),
+        ("S/T 5 10 15\n0 1 1 1\n10 0.5   0.25\n", "line 3: '0.25' ends a short row"),
         ("hello\n", "neither a matrix"),
     ],
 )
