@@ -27,6 +27,11 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; keys may be dotted."),
 ]
+OutFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The file to write.")]
+BaseConfig = Annotated[
+    str | None,
+    typer.Option("--config", metavar="CONFIG", help="Take the llm and other settings from here."),
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show prompts and costs; call nothing.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Write the data only.")]
 
@@ -77,6 +82,143 @@ def replay(
 
     result = running.replay(folder, out, report=not no_report)
     print(f"Rebuilt from the journal, with no call made.\n{telling.describe_result(result)}")
+
+
+@app.command()
+def report(
+    paths: Annotated[
+        list[Path], typer.Argument(help="Runs, sweeps, or files of cooperation data.")
+    ],
+    out: Out = None,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Compare with this, in place of the humans.")
+    ] = None,
+    sentiment_sample: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, help="About how many sentences to score; 0 for none."),
+    ] = None,
+    sentiment_all: Annotated[
+        bool, typer.Option("--sentiment-all", help="Score every one.")
+    ] = False,
+) -> None:
+    """Analyse and compare runs, sweeps or matrix files, in one HTML page."""
+    from coopsim.runs.reporting import write_report
+
+    sample = {} if sentiment_sample is None else {"sentiment_sample": sentiment_sample}
+    chosen = {"sentiment_sample": None} if sentiment_all else sample
+    print(f"Report: {write_report(paths, out, reference=reference, **chosen)}")
+
+
+@app.command()
+def reproduce(out: Out = None) -> None:
+    """Rebuild the dyadic paper's tables and figures from its published data."""
+    from coopsim.analysis import reproduce as published
+
+    print("This re-analyses the published results of Palatsi et al. It runs no model.")
+    print(f"Report: {published.reproduce(out or Path('runs/reproduce'))}")
+
+
+@app.command()
+def demo(out: Out = None) -> None:
+    """Run both models by rules and by a small local language model, and write a report."""
+    from coopsim.runs import demo as parts
+
+    for line in parts.demo(out or Path("runs/demo")):
+        print(line, flush=True)
+
+
+@app.command()
+def serve(
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Saved runs.")] = None,
+    config: BaseConfig = None,
+    assignments: Set = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 8765,
+    out: Out = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no window.")] = False,
+) -> None:
+    """Watch simulations, live or saved, in the browser."""
+    from coopsim.configs.study import parse_overrides
+    from coopsim.server import launch
+
+    launch.serve(
+        folder,
+        config=config,
+        overrides=parse_overrides(assignments or ()),
+        host=host,
+        port=port,
+        out=out,
+        open_browser=not no_browser,
+    )
+
+
+@app.command()
+def animate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A swarm run.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .gif, or with ffmpeg an .mp4.")],
+    fps: Annotated[int, typer.Option(metavar="N", help="Frames a second.")] = 15,
+    every: Annotated[int, typer.Option(metavar="N", help="Draw every Nth step.")] = 1,
+) -> None:
+    """Export a swarm run as an animation."""
+    from coopsim.runs.exporting import export_animation
+
+    print(f"Wrote {export_animation(folder, out, fps=fps, every=every)}")
+
+
+@app.command()
+def presets(
+    name: Annotated[str | None, typer.Argument(help="The preset to copy.")] = None,
+    out: OutFile = None,
+) -> None:
+    """List the presets, or copy one to edit. `prompts` copies the default prompt pack."""
+    from coopsim.configs import presets as shipped
+    from coopsim.configs.starters import copy_preset
+
+    if name is not None:
+        print(f"Wrote {copy_preset(name, out)}")
+        return
+    for each, path in shipped.presets().items():
+        print(f"{each:<21}{shipped.describe_preset(path)}")
+    print("\nRun one: coopsim run NAME    Copy one: coopsim presets NAME")
+    print("Copy the default prompt pack: coopsim presets prompts")
+
+
+@personality.command("list")
+def list_personalities() -> None:
+    """List the built-in personalities."""
+    from coopsim.configs.personality import built_in_personalities, read_personality
+
+    for name, path in built_in_personalities().items():
+        print(f"{name:<18}{read_personality(path).description}")
+
+
+@personality.command("new")
+def new_personality(name: str, out: OutFile = None) -> None:
+    """Write a commented personality file to edit."""
+    from coopsim.configs import starters
+
+    path = starters.new_personality(name, out)
+    print(f"Wrote {path}. Edit it, then: coopsim personality probe {shlex.quote(str(path))}")
+
+
+@personality.command()
+def probe(
+    name: Annotated[str, typer.Argument(help="A personality's name or file.")],
+    config: BaseConfig = None,
+    assignments: Set = None,
+    out: Out = None,
+    dry_run: DryRun = False,
+) -> None:
+    """See what a personality does, beside `unspecified`, in fixed games and situations."""
+    from coopsim.configs.study import parse_overrides
+    from coopsim.runs import probing, telling
+
+    sides = probing.plan_probe(name, config, parse_overrides(assignments or ()))
+    if dry_run:
+        print(telling.describe_estimate(probing.as_study(sides)))
+        return
+    page, path = probing.probe(sides, out)
+    print(f"{telling.describe_page(page)}\n\nReport: {path}")
 
 
 def _say(line: str) -> None:

@@ -32,7 +32,7 @@ class SwarmAgent(ContinuousSpaceAgent, _OnRoster):  # type: ignore[misc]
 
     @property
     def strategy(self) -> Strategy:
-        return STRATEGY_OF[self.model.cooperating.item(self.index)]  # type: ignore[no-any-return]
+        return STRATEGY_OF[self.model.cooperating.item(self.index)]
 
     @strategy.setter
     def strategy(self, strategy: Strategy) -> None:

@@ -28,7 +28,7 @@ class PolicyError(CoopsimError):
     """A user's policy raised an exception, or returned no decision."""
 
 
-def load_policy(personality: Personality, model: str) -> type[Policy]:
+def load_policy(personality: Personality, model: str | None = None) -> type[Policy]:
     """Import the policy, from beside the file that names it or as Python usually would."""
     name = personality.policy or ""
     installed = entry_points(group=ENTRY_POINT_GROUP, name=name)
@@ -45,7 +45,7 @@ def load_policy(personality: Personality, model: str) -> type[Policy]:
         sys.path.remove(folder)
     if not (isinstance(found, type) and issubclass(found, Policy)):
         raise InputError(f"policy {name}: must be a subclass of coopsim.Policy")
-    if model not in found.models:
+    if model and model not in found.models:
         raise InputError(f"policy {name}: does not play the {model} model")
     beside = Path(folder, *found.__module__.split(".")).with_suffix(".py")
     if beside.is_file() and (loaded := _source_file(found)) and not beside.samefile(loaded):
@@ -63,7 +63,7 @@ def _source_file(policy: type[Policy]) -> Path | None:
 
 def source_digest(policy: type[Policy]) -> str | None:
     path = _source_file(policy)
-    return path and hashlib.sha256(path.read_bytes()).hexdigest()
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path else None
 
 
 def _describe(error: BaseException) -> str:

@@ -82,7 +82,7 @@ def read_move(text: str, cut_off: bool = False) -> Move | None:
     fields, closed = _json_fields(text)
     if "strategy" not in fields:
         fields, closed = _text_fields(text), not cut_off
-    move = fields.get("action")
+    move: Any = fields.get("action")
     if isinstance(move, str):
         move = (found := _ACTION.match(move)) and found.groups()
     elif move is None or isinstance(move, dict):
@@ -91,7 +91,7 @@ def read_move(text: str, cut_off: bool = False) -> Move | None:
     strategy = _STRATEGY.fullmatch(str(fields.get("strategy")).strip().split("\n")[0])
     reasoning = str(fields.get("reasoning") or "").strip().encode(errors="replace").decode()
     try:
-        distance, direction = (float(str(x).replace("−", "-").rstrip("°")) for x in move)
+        distance, direction = (float(str(x).replace("−", "-").rstrip("°")) for x in move or ())
         if strategy is None:
             return None
         decision = Decision(strategy[1][0], distance, direction % 360, reasoning or None)

@@ -93,7 +93,9 @@ class Roster:
         values = ((name, values.item(index)) for name, values in self.traits.items())
         return MappingProxyType({name: value for name, value in values if value == value})
 
-    def identity(self, index: int, step: int) -> tuple[Any, ...]:
+    def identity(
+        self, index: int, step: int
+    ) -> tuple[int, int, str, Mapping[str, float], str | None, int]:
         """The fields that every observation starts with."""
         seed = derive_seed(self.seed, step, index + 1)
         name, persona = self.personality[index], self.persona[index]

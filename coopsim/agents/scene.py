@@ -56,7 +56,8 @@ class Scene:
         return [
             SwarmObservation(
                 *self.roster.identity(index, self.step),
-                *self.positions[index].tolist(),
+                self.positions.item(index, 0),
+                self.positions.item(index, 1),
                 STRATEGY_OF[self.cooperating.item(index)],
                 self.scores.item(index),
                 tuple(neighbors[index]),

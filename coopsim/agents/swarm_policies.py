@@ -64,11 +64,15 @@ class SwarmPolicies:
     def decide(self, scene: Scene) -> Moves:
         moves = self._by_rules(scene) if self._any_rules else Moves.none(scene.roster.size)
         for policy, members in self._python:
-            for index, decision in zip(members, policy.decide(scene.observe(members)), strict=True):
+            for index, decision in zip(
+                members.tolist(), policy.decide(scene.observe(members)), strict=True
+            ):
                 moves.put(index, decision)
         if len(self.prompted):
             dialogues = [self._ask(observation) for observation in scene.observe(self.prompted)]
-            for index, answer in zip(self.prompted, self._client.converse(dialogues), strict=True):
+            for index, answer in zip(
+                self.prompted.tolist(), self._client.converse(dialogues), strict=True
+            ):
                 moves.put(index, *answer)
         return moves
 

@@ -27,8 +27,13 @@ _NEIGHBOR = SimpleNamespace(agent_id=2, distance=9.0, angle=90.0, strategy="D", 
 _SWARM = {
     **_CHARACTER,
     **vars(_PAYOFFS),
-    "width": 500.0, "radius": 50.0, "max_speed": 20.0, "memory_length": 1, "structured": True,
-    "state": "{}", "neighbors": "[]",
+    "width": 500.0,
+    "radius": 50.0,
+    "max_speed": 20.0,
+    "memory_length": 1,
+    "structured": True,
+    "state": "{}",
+    "neighbors": "[]",
     "observation": SimpleNamespace(
         step=1, agent_id=1, x=1.0, y=1.0, strategy="C", score=0.0, neighbors=(_NEIGHBOR,)
     ),
@@ -49,7 +54,7 @@ def _turns(sample: Mapping[str, Any]) -> AfterValidator:
             try:
                 if len(turn) != 1:
                     raise InputError("write one `- system:`, `- user:` or `- assistant:` a turn")
-                compile_template(*turn.values(), sample)(**sample)
+                compile_template(next(iter(turn.values())), sample)(**sample)
             except InputError as error:
                 raise BadKey(str(position), str(error)) from None
         if not turns or "user" not in turns[-1]:

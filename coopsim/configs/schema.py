@@ -168,7 +168,7 @@ class DyadicConfig(RunConfig):
     pack = DyadicPack
 
     model: Annotated[Literal["dyadic"], AnyCase] = "dyadic"
-    games: Grid = Field("original", validate_default=True)  # type: ignore[assignment]
+    games: Grid = Field("original", validate_default=True)
     payoffs: DyadicPayoffs = DyadicPayoffs()
     repetitions: Whole = Field(20, ge=2, le=1_000_000)
     stage: Annotated[Stage, AnyCase] = "verified"

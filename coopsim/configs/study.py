@@ -133,8 +133,8 @@ def load_study(source: ConfigSource, overrides: Mapping[str, Any] | None = None)
         raise document.fault(["sweep" if axes else "trials"], message)
     if not base and not pinned:
         raise document.fault(["model"], "must be swarm or dyadic")
-    cells = []
-    for (label, own), *values in itertools.product(conditions.items(), *axes.values()):
+    cells, combinations = [], itertools.product(*axes.values())
+    for (label, own), values in itertools.product(conditions.items(), combinations):
         layers = [*base, *own, *pinned, *values]
         _refuse_llm_keys_without_llm(values, layers)
         config = build_config(layers)

@@ -19,7 +19,10 @@ _FILTERS = (
     *("string", "sum", "title", "trim", "upper"),
 )
 _METHODS = {"items", "keys", "values", "strip", "lstrip", "rstrip", "lower", "upper", "cycle"}
-_REFUSED = (nodes.Macro, nodes.CallBlock, nodes.Import, nodes.FromImport, nodes.Include)
+_REFUSED: tuple[type[nodes.Node], ...] = (
+    *(nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Assign, nodes.AssignBlock, nodes.With),
+    *(nodes.Import, nodes.FromImport, nodes.Include, nodes.Extends),
+)
 
 
 def format_number(value: float) -> str:
@@ -58,9 +61,9 @@ def _loop_depth(node: nodes.Node) -> int:
 def _compile(source: str) -> tuple[jinja2.Template, frozenset[str]]:
     try:
         tree = _SANDBOX.parse(source)
-        if tree.find((*_REFUSED, nodes.Extends)) or _loop_depth(tree) > MAX_LOOP_DEPTH:
+        if any(map(tree.find, _REFUSED)) or _loop_depth(tree) > MAX_LOOP_DEPTH:
             raise InputError(
-                f"a template may not use macros or imports, or nest over {MAX_LOOP_DEPTH} loops"
+                f"templates allow no set, macro or import, and {MAX_LOOP_DEPTH} nested loops"
             )
         return _SANDBOX.from_string(source), frozenset(meta.find_undeclared_variables(tree))
     except jinja2.TemplateSyntaxError as error:

@@ -107,7 +107,7 @@ class Journal:
         if recorded != asked and (old := json.loads(recorded)) != (new := json.loads(asked)):
             raise Diverged(f"the journal diverges at {key}: {_first_difference(old, new)}")
         logprobs = row[11] and tuple((token, value) for token, value in json.loads(row[11]))
-        return Reply(*row[4:11], logprobs, bool(row[12]))  # type: ignore[call-arg, arg-type]
+        return Reply(*row[4:11], logprobs, bool(row[12]))  # type: ignore[call-arg]
 
     def record(
         self,

@@ -1,7 +1,7 @@
 """A Mesa DataCollector that takes whole arrays, and can hand its rows over to be written."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ class Coded(NamedTuple):
 
 
 # An array of objects holds text or None; None itself is a column of text that is all missing.
-Column = NDArray[Any] | Coded | pa.Array | None
+Column: TypeAlias = NDArray[Any] | Coded | pa.Array | None
 
 
 def _to_arrow(column: Column, size: int) -> pa.Array:
@@ -58,7 +58,7 @@ class ArrayCollector(DataCollector):  # type: ignore[misc]
         self.agent_reporters = {}  # so that Mesa collects the model's variables alone
         super().collect(model)
         self._held[model.steps] = columns = self._columns()
-        self.rows_held += len(columns["agent_id"])  # type: ignore[arg-type]
+        self.rows_held += len(self._held[model.steps]["agent_id"])
         self.agent_reporters = dict.fromkeys([*list(columns)[1:], *self._identity])
 
     def agent_table(self, steps: list[int] | None = None) -> pa.Table:

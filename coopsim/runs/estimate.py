@@ -28,7 +28,7 @@ Range = tuple[float, float]
 
 class _Calls(NamedTuple):
     role: str
-    count: Range
+    number: Range
     input_tokens: Range  # of each call
     output_tokens: Range
     example: tuple[Message, ...]
@@ -97,14 +97,14 @@ def example_observation(
     """An agent in mid-run, among made-up neighbours."""
     step, game = max(config.steps // 2, config.memory_length) + 1, Game(**dict(config.payoffs))
     seen = []
-    for place in range(neighbors):
-        distance = config.radius * (place + 1) / (neighbors + 1)
+    for rank in range(neighbors):
+        distance = config.radius * (rank + 1) / (neighbors + 1)
         payoff = game.R / (1 + distance)
         games = (Encounter(step - 1 - age, "C", "C", payoff) for age in range(remembered))
-        seen.append(Neighbor(place + 20, distance, (place + 1) * 137.5 % 360, "C", tuple(games)))
-    state = (config.width * 0.4321, config.width * 0.6789, "C", 12.34, tuple(seen))
+        seen.append(Neighbor(rank + 20, distance, (rank + 1) * 137.5 % 360, "C", tuple(games)))
+    place = (config.width * 0.4321, config.width * 0.6789)
     world = (config.width, config.radius, config.max_speed, *game)
-    return SwarmObservation(*roster.identity(index, step), *state, *world)  # type: ignore[arg-type]
+    return SwarmObservation(*roster.identity(index, step), *place, "C", 12.34, tuple(seen), *world)
 
 
 def _swarm_calls(config: SwarmConfig, roster: Roster, members: np.ndarray) -> _Calls:

@@ -18,8 +18,8 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 
 
 @contextmanager
-def stop_on_signals(stop: threading.Event) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM sets `stop`. A second gives up the calls in flight."""
+def stoppable() -> Iterator[threading.Event]:
+    """The first Ctrl-C or SIGTERM sets the event. A second gives up the calls in flight."""
 
     def handle(number: int, frame: Any) -> None:
         if asked:
@@ -28,13 +28,15 @@ def stop_on_signals(stop: threading.Event) -> Iterator[None]:
         stop.set()
         os.write(2, b"\nStopping once the calls in flight are saved. Ctrl-C again drops them.\n")
 
+    stop = threading.Event()
     asked: list[int] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
-        yield
+        yield stop
     finally:
+        stop.set()
         for number, handler in before.items():
             signal.signal(number, handler)
 

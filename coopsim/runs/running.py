@@ -2,8 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from coopsim.llm.limits import Limits
 from coopsim.model.base import draw_seed
 from coopsim.runs.folder import earlier_manifest
 from coopsim.runs.loading import Run, Sweep, load_run, open_journal
-from coopsim.runs.progress import Tracker, stop_on_signals
+from coopsim.runs.progress import Tracker, stoppable
 from coopsim.runs.replaying import rebuild
 from coopsim.runs.single import execute, policy_digests
 from coopsim.runs.sweeping import Shard, run_sweep
@@ -73,7 +72,7 @@ def run(
     earlier = earlier_manifest(folder, "sweep" if study.is_sweep else "run")
     study = study.seeded(_recorded_seed(earlier) if earlier else draw_seed())
     unfinished = None
-    with _stoppable() as stop:
+    with stoppable() as stop:
         if study.is_sweep:
             unfinished = run_sweep(study, folder, stop, progress, workers, executor, part, backend)
         else:
@@ -94,20 +93,10 @@ def replay(
 ) -> Run | Sweep:
     """Rebuild a run or a sweep from its journal, with no backend, key or policy code."""
     source, out = load_run(folder), Path(out).expanduser()
-    with _stoppable() as stop:
+    with stoppable() as stop:
         rebuild(source, out, stop, progress)
     _write_up(out, report)
     return load_run(out)
-
-
-@contextmanager
-def _stoppable() -> Iterator[threading.Event]:
-    stop = threading.Event()
-    try:
-        with stop_on_signals(stop):
-            yield stop
-    finally:
-        stop.set()
 
 
 def _run_single(

@@ -2,9 +2,17 @@
 
 from typing import Any
 
+from coopsim.analysis.page import Caution, Page, Table
 from coopsim.configs.study import Study
 from coopsim.runs.estimate import Range, estimate
 from coopsim.runs.loading import Run, Sweep
+
+DECIDERS = {
+    "rules": "rules",
+    "llm": "a language model",
+    "scripted": "a script",
+    "python": "a Python policy",
+}
 
 
 def _span(values: Range, form: str = "{:,.0f}") -> str:
@@ -68,8 +76,7 @@ def _describe_usage(manifest: dict[str, Any]) -> list[str]:
 def describe_run(run: Run) -> list[str]:
     rounds, config = run.model_vars.iloc[1:], run.config
     deciders = run.read_agents(["decided_by"], steps=[1])["decided_by"].unique()
-    words = {"llm": "a language model", "scripted": "a script", "python": "a Python policy"}
-    by = " and ".join(sorted(words.get(decider, decider) for decider in deciders))
+    by = " and ".join(sorted(DECIDERS[decider] for decider in deciders))
     if rounds.empty:
         return [f"  {config['model']}, seed {config['seed']}: no step was taken"]
     rate = run.read_agents(["cooperated"])["cooperated"] if config["model"] == "dyadic" else None
@@ -97,3 +104,17 @@ def describe_result(result: Run | Sweep) -> str:
     report = result.path / "report.html"
     last = f"Report: {report}" if report.exists() else f"For a report: coopsim report {result.path}"
     return "\n".join([f"Results: {result.path}", *lines, last])
+
+
+def describe_page(page: Page) -> str:
+    """A page's text and tables, for a terminal."""
+    lines = [page.title, page.lead]
+    for section in page.sections:
+        lines += ["", section.title]
+        for block in section.blocks:
+            if isinstance(block, Table) and block.shown:
+                table = block.frame.to_string(index=False, na_rep="-", float_format="%.2f")
+                lines += [block.caption, table]
+            elif isinstance(block, str | Caution):
+                lines.append(block if isinstance(block, str) else block.text)
+    return "\n".join(lines)

@@ -1,0 +1,19 @@
+# Qwen2.5-7B-Instruct plays the 121 games (GPU).
+# From Palatsi et al. The judge is always Qwen2.5-7B-Instruct, as in the paper. The prompts' wording
+# is coopsim's. It needs a GPU of 64 GB, which player and judge share.
+model: dyadic
+seed: 1
+stage: verified
+labels: random
+repetitions: 20
+llm:
+  backend: vllm
+  model: Qwen/Qwen2.5-7B-Instruct
+  temperature: 0.8
+  max_tokens: 1000
+  structured: false
+  options: {dtype: float16, max_model_len: 8192, gpu_memory_utilization: 0.44}
+judge:
+  model: Qwen/Qwen2.5-7B-Instruct
+  temperature: 0.3
+  max_tokens: 50

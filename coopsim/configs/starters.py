@@ -1,0 +1,42 @@
+"""Files for users to start from: a copy of a preset or of the default pack, a new personality."""
+
+import json
+import re
+from pathlib import Path
+
+from coopsim.configs.base import suggest
+from coopsim.configs.packs import DEFAULT_PACK
+from coopsim.configs.presets import presets
+from coopsim.errors import InputError
+
+_TEMPLATE = Path(__file__).parent / "personality-template.yaml"
+
+
+def create_file(path: Path, text: str) -> Path:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{path}: {str(error.strerror).lower()}; choose another --out") from None
+    return path
+
+
+def copy_preset(name: str, out: Path | None) -> Path:
+    known = presets() | {"prompts": DEFAULT_PACK}
+    if name not in known:
+        raise InputError(f"{name}: no such preset" + suggest(name, known))
+    text = known[name].read_text(encoding="utf-8").replace("\nname: default\n", "\nname: edited\n")
+    return create_file(_destination(name, out), text)
+
+
+def new_personality(name: str, out: Path | None) -> Path:
+    name = re.sub(r"\.ya?ml$", "", name)
+    if not re.fullmatch(r"\w[\w -]{0,99}", name):
+        raise InputError(f"{name}: a name holds letters, digits, spaces and hyphens only")
+    path, text = _destination(name, out), _TEMPLATE.read_text(encoding="utf-8")
+    text = text.replace("{{ name }}", json.dumps(name, ensure_ascii=False))
+    return create_file(path, text.replace("{{ file }}", path.name))
+
+
+def _destination(name: str, out: Path | None) -> Path:
+    return (out or Path()) / f"{name}.yaml" if out is None or out.is_dir() else out
