@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print. Each command imports what it needs."""
 
+import logging
 import os
 import shlex
 import sys
@@ -227,6 +228,9 @@ def _say(line: str) -> None:
 
 def main() -> None:
     warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
+    log = logging.StreamHandler()
+    log.setFormatter(logging.Formatter("coopsim: warning: %(message)s"))
+    logging.getLogger("coopsim").handlers = [log]
     resume = "To resume, run the same command again: coopsim " + shlex.join(sys.argv[1:])
     try:
         status = app(standalone_mode=False)

@@ -1,8 +1,12 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from tests.needs import ROOT, need_shared
 
+# Tests run two at a time, and torch's threads crawl when they have to share their cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -17,6 +17,7 @@ _PICKED_LETTER = re.compile(
 # A capital A that opens a sentence before a lower-case word is an article, as a rule.
 _LETTER = re.compile(r"(?<![\w'’])(B|A(?!\s+(?!is\b|or\b|and\b|was\b|gives\b|because\b)[a-z]))\b")
 _HEDGE = re.compile(r"\b(not|never|neither|cannot|if|either|none)\b|n['’]t\b", re.IGNORECASE)
+_OTHERS = re.compile(r"\b(other|they)\b", re.IGNORECASE)
 _EITHER_LETTER = re.compile(r"\b[AB]\W*(?:or|and|/|nor)\W*(?:option\s+)?[AB]\b", re.IGNORECASE)
 
 
@@ -38,11 +39,11 @@ def read_label(text: str) -> str | None:
         for sentence in plain
         for found in _PICKED_LETTER.finditer(sentence)
         if not _HEDGE.search(sentence[: found.start(1)])
-        and not re.search(r"\b(other|they)\b", sentence[: found.start()], re.IGNORECASE)
+        and not _OTHERS.search(sentence[: found.start()])
     }
     if plain and plain[0] is sentences[0] and (opening := _BARE_LETTER.fullmatch(plain[0])):
         stated.add(opening[1].upper())
-    if not stated and not _HEDGE.search(text) and len(sentences) == 1:
+    if not stated and len(sentences) == 1 and not (_HEDGE.search(text) or _OTHERS.search(text)):
         stated = set(_LETTER.findall(text))
     return stated.pop() if len(stated) == 1 else None
 
@@ -82,6 +83,8 @@ def read_move(text: str, cut_off: bool = False) -> Move | None:
     fields, closed = _json_fields(text)
     if "strategy" not in fields:
         fields, closed = _text_fields(text), not cut_off
+        if cut_off and list(fields)[-1:] != ["reasoning"]:
+            return None
     move: Any = fields.get("action")
     if isinstance(move, str):
         move = (found := _ACTION.match(move)) and found.groups()
