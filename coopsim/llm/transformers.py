@@ -49,7 +49,7 @@ class TransformersBackend(Backend):
             job = jobs[position]
             reply = Reply(
                 text=vocabulary.decode([t for t in job.tokens if t not in vocabulary.end_tokens]),
-                model=model.name,
+                model=f"{model.name}@{model.commit[:12]}" if model.commit else model.name,
                 finish=job.finish if isinstance(job, Writing) else "stop",
                 input_tokens=len(job.prompt),
                 output_tokens=len(job.tokens),

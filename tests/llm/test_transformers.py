@@ -20,6 +20,7 @@ from tests.tiny_models import (
     plain_pass,
     tokenizer,
     torch,
+    transformers,
 )
 
 pytestmark = pytest.mark.torch
@@ -129,6 +130,21 @@ def test_the_plain_path_gives_the_same_sampled_and_constrained_replies(tiny, mon
     assert answers(load(tiny.model.name), requests) == expected
 
 
+def test_a_batched_path_that_computes_wrongly_is_not_used(tiny, monkeypatch, caplog):
+    """As a fault in one device's kernels would, where no test has run."""
+    monkeypatch.setattr(torch.Tensor, "baddbmm_", lambda self, *factors: self)
+    backend = load(tiny.model.name)
+    assert "gave other numbers" in caplog.text
+    assert_equals_plain_passes(backend, tiny.model.name, MIXED[:2])
+
+
+def test_a_reply_names_the_commit_that_answered(smollm):
+    (reply,) = answers(smollm, MIXED[1:2])
+    config = transformers.utils.cached_file(SMALL_MODEL, "config.json")
+    name, commit = reply.model.split("@")
+    assert name == SMALL_MODEL and f"snapshots/{commit}" in config.replace("\\", "/")
+
+
 def test_sampling_reaches_beyond_the_likeliest_fifty(tiny):
     requests = [ask("Go.", temperature=1, max_tokens=1, seed=seed) for seed in range(300)]
     top = plain_logprobs(tiny.model.name, chat_tokens(requests[0].messages)).exp().topk(50)
@@ -220,10 +236,11 @@ def test_a_prompt_too_long_is_refused_with_both_sizes(tiny):
         next(tiny.generate([ask("Fine."), request]))
 
 
-def test_half_precision_stays_close(tiny):
+def test_half_precision_stays_close(tiny, caplog):
     rough = answers(load(tiny.model.name, dtype="bfloat16"), MIXED[1:3])
     for reply, precise in zip(rough, answers(tiny, MIXED[1:3]), strict=True):
         assert dict(reply.logprobs) == pytest.approx(dict(precise.logprobs), abs=0.5)
+    assert "one prompt at a time" not in caplog.text
 
 
 def test_output_that_is_not_finite_is_never_a_reply(tmp_path_factory):

@@ -12,22 +12,11 @@ from coopsim.llm.local.job import Job
 from coopsim.llm.local.packed import PackedPass
 from coopsim.llm.local.tree import Node, build_tree, common_length
 
-# Each is tested against the library's own forward pass. Others may do more in their attention.
-ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
-_FIXED_ROPE = ("default", "linear", "llama3", "yarn")  # the rest change with a batch's length
 _TOKENS_PER_PASS = 1024
 _LARGEST_BATCH = 128
 _CACHE_BYTES = 4 * 2**30  # where the device cannot say how much it has free
 _SPARE_TOKENS = 64
 _KEPT_PROMPTS = 3  # the player's, the verifier's and the extractor's
-
-
-def can_batch(config: Any) -> bool:
-    return (
-        config.model_type in ARCHITECTURES
-        and config.rope_parameters.get("rope_type") in _FIXED_ROPE
-        and getattr(config, "is_causal", True)
-    )
 
 
 class BatchedEngine:

@@ -1,6 +1,8 @@
 """Reading a model from the hub or a folder: quietly, and with errors that users can act on."""
 
 import errno
+import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,12 +10,13 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import LocalEntryNotFoundError, OfflineModeIsEnabled
 from transformers.utils import logging as library_logging
-from transformers.utils.hub import cached_file
 
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
 
+logger = logging.getLogger(__name__)
 _REFUSALS = (400, 401, 403, 404)
 # httpx's and the hub's names for a connection that failed; which package holds them varies.
 _OUTAGES = {"TransportError", LocalEntryNotFoundError.__name__, OfflineModeIsEnabled.__name__}
@@ -45,9 +48,12 @@ def _explain(name: str, error: BaseException) -> CoopsimError:
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
-    verbosity, bars = library_logging.get_verbosity(), library_logging.is_progress_bar_enabled()
     library: Any = library_logging
-    library.set_verbosity_error()
+    bars = library.is_progress_bar_enabled()
+    loggers = map(logging.getLogger, ("transformers", "huggingface_hub"))
+    levels = {each: each.level for each in loggers}
+    for each in levels:
+        each.setLevel(logging.CRITICAL)
     library.disable_progress_bar()
     try:
         yield
@@ -56,41 +62,64 @@ def _loading(name: str) -> Iterator[None]:
     except Exception as error:  # a damaged file raises whatever its parser does
         raise _explain(name, error) from error
     finally:
-        library.set_verbosity(verbosity)
+        for each, level in levels.items():
+            each.setLevel(level)
         if bars:
             library.enable_progress_bar()
+
+
+def _is_downloaded(name: str, revision: str | None) -> bool:
+    config = try_to_load_from_cache(name, "config.json", revision=revision)
+    if not isinstance(config, str):
+        return False
+    folder = Path(config).parent
+    index = folder / "model.safetensors.index.json"
+    weights = ["model.safetensors"]
+    if index.exists():
+        weights = json.loads(index.read_bytes())["weight_map"].values()
+    files = {"tokenizer.json", "tokenizer_config.json", *weights}
+    return all((folder / file).exists() for file in files)
+
+
+def _source(name: str, revision: str | None) -> dict[str, Any]:
+    """A downloaded model is used as it is.
+
+    Asking the hub would take minutes with no network, and might change the weights mid-study.
+    """
+    local = Path(name).is_dir() or _is_downloaded(name, revision)
+    return {"revision": revision, "local_files_only": local, "trust_remote_code": False}
 
 
 def load_description(name: str, revision: str | None) -> tuple[Any, Any, str | None]:
     """All but the weights: the config, the tokenizer, and the commit if it is from the hub."""
     with _loading(name):
-        config = transformers.AutoConfig.from_pretrained(
-            name, revision=revision, trust_remote_code=False
-        )
+        source = _source(name, revision)
+        config = transformers.AutoConfig.from_pretrained(name, **source)
     if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         raise InputError(f"model {name} is not a causal language model ({config.model_type})")
     with _loading(name):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            name, revision=revision, trust_remote_code=False
-        )
-        if Path(name).is_dir():
-            return config, tokenizer, None
-        path = cached_file(name, "config.json", revision=revision, local_files_only=True)
-    return config, tokenizer, Path(str(path)).parent.name
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+    # A folder with no tokenizer files gives a tokenizer of a few special tokens, and no error.
+    if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+        raise InputError(f"model {name} has no tokenizer files")
+    if Path(name).is_dir():
+        return config, tokenizer, None
+    path = try_to_load_from_cache(name, "config.json", revision=revision)
+    return config, tokenizer, Path(path).parent.name if isinstance(path, str) else None
 
 
-def load_network(
-    name: str, revision: str | None, device: torch.device, dtype: torch.dtype, attention: str
-) -> Any:
+def load_network(name: str, revision: str | None, device: torch.device, dtype: torch.dtype) -> Any:
     with _loading(name):
+        source = _source(name, revision)
+        if not source["local_files_only"]:
+            logger.warning("Fetching %s from the Hugging Face hub", name)
         loader: Any = transformers.AutoModelForCausalLM
         network, report = loader.from_pretrained(
             name,
-            revision=revision,
             dtype=dtype,
-            attn_implementation=attention,
-            trust_remote_code=False,
+            attn_implementation="eager",  # the faster kinds leave out soft-capping
             output_loading_info=True,
+            **source,
         )
         network = network.to(device).eval()
     # The library fills the gaps with random numbers, and only logs it.

@@ -3,19 +3,21 @@
 import gc
 import logging
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 
 from coopsim.errors import InputError, RunStopped
-from coopsim.llm.local.batched import BatchedEngine, can_batch
+from coopsim.llm.local.batched import BatchedEngine
 from coopsim.llm.local.job import Engine, Job
 from coopsim.llm.local.loading import load_description, load_network
 from coopsim.llm.local.options import LocalOptions, pick_device, pick_dtype
-from coopsim.llm.local.packed import ATTENTION_NAME
 from coopsim.llm.local.plain import PlainEngine
+from coopsim.llm.local.suitability import can_batch, switch_to_batching
 from coopsim.llm.local.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
+_SAMPLE = "Two players each pick one of two options, and both of them earn"
 
 
 class LocalModel:
@@ -27,22 +29,21 @@ class LocalModel:
         text_config = config.get_text_config()
         self.layers: int = text_config.num_hidden_layers
         self.context: int | None = getattr(text_config, "max_position_embeddings", None)
-        self.batched = can_batch(config)
-        if not self.batched:
-            logger.warning(
-                "%s runs one prompt at a time: its architecture (%s) cannot be batched here",
-                name,
-                config.model_type,
-            )
-        # Eager, because the library's faster attention leaves out soft-capping.
-        attention = ATTENTION_NAME if self.batched else "eager"
-        network = load_network(name, options.revision, self.device, self.dtype, attention)
+        network = load_network(name, options.revision, self.device, self.dtype)
         self.vocabulary = Vocabulary(
             self.tokenizer, text_config.vocab_size, network.generation_config.eos_token_id
         )
-        self._engine: Engine | None = (
-            BatchedEngine(network, options.batch_size) if self.batched else PlainEngine(network)
-        )
+        self._engine: Engine | None = self._choose_engine(network, options.batch_size)
+
+    def _choose_engine(self, network: Any, batch_size: int | None) -> Engine:
+        if not can_batch(network.config):
+            reason = f"its architecture ({network.config.model_type}) cannot be batched"
+        elif switch_to_batching(network, self.encode([_SAMPLE])[0]):
+            return BatchedEngine(network, batch_size)
+        else:
+            reason = f"batched, it gave other numbers than transformers' own code on {self.device}"
+        logger.warning("%s runs one prompt at a time: %s", self.name, reason)
+        return PlainEngine(network)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Raw prompts hold their own special tokens."""

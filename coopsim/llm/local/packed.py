@@ -126,7 +126,7 @@ class PackedPass:
         for node, rows, place in self._pieces:
             assert node.cache is not None
             node.cache[layer, :, :, place] = new[:, :, rows]
-        grouped = query.unflatten(0, (len(key), -1)).transpose(1, 2)
+        grouped = query.reshape(len(key), -1, *query.shape[1:]).transpose(1, 2)
         outputs = [tile.attend(layer, grouped[:, tile.rows], window) for tile in self._tiles]
         return torch.cat([output.transpose(0, 1) for output in outputs]).flatten(1, 2)
 

@@ -30,6 +30,7 @@ def hub(monkeypatch):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
+            server.asked.append(self.path)
             self.send_response(404)
             self.send_header("X-Error-Code", "RepoNotFound")
             self.send_header("Content-Length", "0")
@@ -38,6 +39,7 @@ def hub(monkeypatch):
         do_GET = do_HEAD
 
     server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+    server.asked = []
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
     template = address + "/{repo_id}/resolve/{revision}/{filename}"
@@ -60,6 +62,24 @@ def test_an_unreachable_hub_stops_the_run(hub, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda seconds: None)
     with pytest.raises(RunStopped, match=r"nobody/nothing.*cannot be reached"):
         load_model("nobody/nothing", {})
+
+
+def test_a_downloaded_model_needs_no_hub(folder, tmp_path, hub, monkeypatch):
+    cache = tmp_path / "cache" / "models--somebody--tiny"
+    shutil.copytree(folder, cache / "snapshots" / ("a" * 40))
+    (cache / "refs").mkdir()
+    (cache / "refs" / "main").write_text("a" * 40)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache.parent))
+    assert load_model("somebody/tiny", {}).commit == "a" * 40
+    assert not hub.asked
+
+
+def test_a_folder_without_its_tokenizer_is_refused(folder):
+    edit_config(folder, model_type="qwen2")
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(InputError, match="tokenizer"):
+        load_model(str(folder), {})
 
 
 def test_loading_prints_nothing(folder, capfd):
