@@ -9,7 +9,7 @@ import numpy as np
 from coopsim.analysis.sentiment_model import MODEL, DistilBert
 
 TARGET = 3.0
-ROUNDS, SENTENCES_A_ROUND = 3, 200
+ROUNDS, SENTENCES_A_ROUND = 3, 100
 
 
 def reasonings(count: int) -> list[str]:

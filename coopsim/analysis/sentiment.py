@@ -93,7 +93,8 @@ def pool_sentiment(trials: Sequence[TrialSentiment]) -> dict[str, float]:
         sampling = Z95 * math.sqrt(weights**2 @ [trial.variance for trial in used])
         if len(used) > 1:
             spread = ((weights * (means - mean)) ** 2).sum() * len(used) / (len(used) - 1)
-            margin = t_quantile(len(used) - 1) * math.sqrt(spread)
+            # Trials can agree by luck, but the mean is no surer than its sample.
+            margin = max(t_quantile(len(used) - 1) * math.sqrt(spread), sampling)
     return {
         **Estimate(mean, mean - margin, mean + margin).within(-1, 1).named("sentiment"),
         "sentences": total,

@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -80,16 +80,6 @@ class DistilBert:
         self._transformers = import_extra("transformers", "transformers")
         self._tokenizer = self._pretrained(self._transformers.AutoTokenizer)
         self._model = self._pretrained(self._transformers.DistilBertForSequenceClassification)
-        if self._torch.backends.mkldnn.is_available():
-            for module in self._model.distilbert.modules():
-                if isinstance(module, self._torch.nn.Linear):
-                    module.forward = self._through_onednn(module)
-
-    def _through_onednn(self, layer: Any) -> Callable[[Any], Any]:
-        """The same float32 product. Torch's default library is a third slower on AMD's chips."""
-        weight, bias = layer.weight.detach().to_mkldnn(), layer.bias.detach().to_mkldnn()
-        linear = self._torch.nn.functional.linear
-        return lambda hidden: linear(hidden.to_mkldnn(), weight, bias).to_dense()
 
     def _pretrained(self, kind: Any) -> Any:
         try:

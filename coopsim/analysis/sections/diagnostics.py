@@ -37,7 +37,7 @@ def provenance(conditions: Sequence[Condition]) -> Iterator[Block]:
     """Who decided, and every default, fallback and fault that the manifests record."""
 
     def where(names: Sequence[str]) -> str:
-        return "" if len(set(names)) == len(conditions) else f" ({listing(names)})"
+        return "" if len(set(names)) == len(conditions) else f" This applies to: {listing(names)}."
 
     for condition in conditions:
         if not condition.finished:
@@ -46,12 +46,12 @@ def provenance(conditions: Sequence[Condition]) -> Iterator[Block]:
                 f"{condition.first.last_step}. {condition.first.run.manifest.get('message') or ''}"
             )
     for kind, sentence in _NOT_A_MODEL.items():
-        if names := [c.name for c in conditions if set(c.deciders) == {kind}]:
-            yield (Caution if kind == "scripted" else str)(f"{sentence}{where(names)}.")
+        if names := [c.name for c in conditions if kind in c.deciders and "llm" not in c.deciders]:
+            yield (Caution if kind == "scripted" else str)(f"{sentence}.{where(names)}")
     if mixed := [c for c in conditions if len(c.deciders) > 1]:
         yield Caution(
             "Agents that decide in different ways are pooled, except by personality: "
-            f"{listing(f'{c.name} ({c.decided_by})' for c in mixed)}."
+            f"{listing(condition.name for condition in mixed)}."
         )
     notes, troubles = defaultdict(list), defaultdict[str, int](int)
     for condition in conditions:
