@@ -1,0 +1,1 @@
+"""The browser view. Only `launch`, `guard` and `page` know of Solara."""

@@ -1,0 +1,79 @@
+<template>
+  <div class="inspector">
+    <button class="close" aria-label="Close the inspector" @click="select(null)">×</button>
+    <h2>
+      <span v-if="side" class="side" :class="side">{{ side }}</span>Agent {{ agent.id }}
+      <small><i class="mark" :class="agent.strategy"></i>{{ agent.strategy === "C" ? "cooperates" : "defects" }} at step {{ agent.step }}</small>
+    </h2>
+    <p>{{ agent.decider }}</p>
+    <p v-for="remark in agent.remarks" :key="remark" class="notice caution">{{ remark }}</p>
+    <dl class="facts">
+      <div v-for="[name, value] in agent.facts" :key="name"><dt>{{ name }}</dt><dd>{{ value }}</dd></div>
+    </dl>
+
+    <h3>Personality <span>{{ agent.personality }}</span></h3>
+    <p v-if="agent.persona" class="persona">{{ agent.persona }}</p>
+    <div v-for="trait in agent.traits" :key="trait.name" class="trait">
+      <span>{{ trait.name }}</span><progress :value="trait.value"></progress><span>{{ trait.value.toFixed(2) }}</span>
+    </div>
+    <p v-if="agent.by_rules && (agent.persona || agent.traits.length)" class="hint">
+      Only a language model reads these; its rule does not.
+    </p>
+
+    <div class="segments">
+      <button v-for="name in ['Neighbours', 'Reasonings', 'Prompt']" :key="name" :class="{ on: name === shown }"
+        @click="picked = name">{{ name }}</button>
+    </div>
+    <div v-if="shown === 'Neighbours'">
+      <p v-if="!agent.near.length" class="hint">No other agent is within its radius.</p>
+      <table v-else class="neighbors">
+        <tr><th>Agent</th><th>Distance</th><th>Angle</th><th>Memory: step, own, theirs, payoff</th></tr>
+        <tr v-for="(other, row) in agent.neighbors" :key="row" @click="select(other.id)">
+          <td><i class="mark" :class="other.strategy"></i>{{ other.id }}</td>
+          <td>{{ other.distance }}</td>
+          <td>{{ other.angle }}</td>
+          <td>
+            <div v-for="(game, i) in other.history" :key="i" class="memory">
+              <span>{{ game.step }}</span><b :class="game.own">{{ game.own }}</b><b :class="game.other">{{ game.other }}</b><span>{{ game.payoff }}</span>
+            </div>
+            <span v-if="!other.history.length" class="hint">none</span>
+          </td>
+        </tr>
+      </table>
+      <p v-if="agent.near.length !== agent.neighbors.length" class="hint">The nearest {{ agent.neighbors.length }} are listed.</p>
+    </div>
+    <p v-else-if="agent.by_rules" class="hint">A rule decides for this agent, so it gets no prompt and gives no reasoning.</p>
+    <p v-else-if="!agent.step" class="hint">Nothing has been asked of it at step 0.</p>
+    <div v-else-if="shown === 'Prompt'">
+      <p class="hint">Asked on the state of step {{ agent.step - 1 }}, to decide step {{ agent.step }}.</p>
+      <coop-call v-for="(call, i) in agent.calls" :key="i" :call="call"></coop-call>
+    </div>
+    <ol v-else class="reasonings">
+      <li v-for="each in agent.reasonings" :key="each.step">
+        <small><i class="mark" :class="each.chose"></i>Step {{ each.step }}: {{ choices[each.chose] }}</small>
+        <p>{{ each.text }}</p>
+      </li>
+      <li v-if="!agent.reasonings.length" class="hint">It has given no reasoning.</li>
+    </ol>
+  </div>
+</template>
+
+<script>
+module.exports = {
+  props: ["agent", "side"],
+  data: () => ({
+    picked: null,
+    choices: { C: "chose to cooperate", D: "chose to defect", U: "unreadable reply" },
+  }),
+  computed: {
+    shown() {
+      return this.picked || (this.agent.reasonings.length ? "Reasonings" : "Neighbours");
+    },
+  },
+  methods: {
+    select(item) {
+      this.$emit("tell", { do: "select", panel: this.agent.panel, item });
+    },
+  },
+};
+</script>

@@ -1,0 +1,22 @@
+<template>
+  <div class="call">
+    <h4 v-if="titled">
+      Attempt {{ call.attempt }}: {{ call.role }}
+      <span v-if="call.verdict" class="verdict" :class="{ warn: !['good', 'A', 'B'].includes(call.verdict) }">{{ call.verdict }}</span>
+    </h4>
+    <h4 v-else>Reply</h4>
+    <pre class="reply">{{ call.reply }}</pre>
+    <p class="hint">{{ call.facts }}</p>
+    <details :open="!titled">
+      <summary>The exact prompt</summary>
+      <div v-for="(turn, i) in call.turns" :key="i" class="turn">
+        <small>{{ turn.role }}</small>
+        <pre>{{ turn.text }}</pre>
+      </div>
+    </details>
+  </div>
+</template>
+
+<script>
+module.exports = { props: ["call", "titled"] };
+</script>

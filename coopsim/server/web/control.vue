@@ -1,0 +1,32 @@
+<template>
+  <label class="control" :title="control.hint">
+    <span>{{ control.name }}</span>
+    <select v-if="control.kind === 'choice'" :name="control.key" :value="control.value" @change="set($event.target.value)">
+      <option v-for="choice in control.choices" :key="choice">{{ choice }}</option>
+    </select>
+    <input v-else-if="control.kind === 'switch'" type="checkbox" :name="control.key" :checked="control.value"
+      @change="set($event.target.checked)">
+    <input v-else type="number" :name="control.key" :min="control.min" :max="control.max" :step="control.step"
+      v-model="typed" @change="set($event.target.value)">
+  </label>
+</template>
+
+<script>
+module.exports = {
+  props: ["control"],
+  // Held here, so that a new view does not wipe what the user is typing.
+  data() {
+    return { typed: this.control.value };
+  },
+  watch: {
+    "control.value"(value) {
+      this.typed = value;
+    },
+  },
+  methods: {
+    set(value) {
+      this.$emit("tell", { do: "set", key: this.control.key, value });
+    },
+  },
+};
+</script>

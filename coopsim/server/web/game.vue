@@ -1,0 +1,39 @@
+<template>
+  <div class="inspector">
+    <button class="close" aria-label="Close the inspector" @click="$emit('tell', { do: 'select' })">×</button>
+    <h2>
+      <span v-if="side" class="side" :class="side">{{ side }}</span>S = {{ game.payoffs.S }}, T = {{ game.payoffs.T }}
+      <small>{{ game.kind }}</small>
+    </h2>
+    <table class="matrix">
+      <tr><th>A player earns</th><th>if the other cooperates</th><th>if the other defects</th></tr>
+      <tr><th><i class="mark C"></i>cooperating</th><td>R = {{ game.payoffs.R }}</td><td>S = {{ game.payoffs.S }}</td></tr>
+      <tr><th><i class="mark D"></i>defecting</th><td>T = {{ game.payoffs.T }}</td><td>P = {{ game.payoffs.P }}</td></tr>
+    </table>
+    <dl class="facts">
+      <div v-for="[name, value] in game.facts" :key="name"><dt>{{ name }}</dt><dd>{{ value }}</dd></div>
+    </dl>
+
+    <h3>Answers <span>{{ game.answers.length }}, two to a round</span></h3>
+    <p v-if="!game.answers.length" class="hint">No round has been played yet.</p>
+    <div v-for="answer in game.answers" :key="answer.repetition" class="answer">
+      <button :disabled="!answer.has_calls" @click="$emit('tell', { do: 'open_answer', repetition: answer.repetition })">
+        <span><i class="mark" :class="answer.chose"></i>{{ choices[answer.chose] }}</span>
+        <span class="who">{{ answer.who }}<small v-if="answer.verdict">{{ answer.verdict }}</small></span>
+        <span title="Its payoff">earned {{ answer.payoff }}</span>
+        <i v-if="answer.has_calls" class="mdi" :class="answer.calls ? 'mdi-chevron-up' : 'mdi-chevron-down'" aria-hidden="true"></i>
+      </button>
+      <template v-if="answer.calls">
+        <coop-call v-for="(call, i) in answer.calls" :key="i" :call="call" :titled="true"></coop-call>
+        <p v-if="!answer.calls.length" class="hint">No call of its own: an earlier answer had the very same prompt.</p>
+      </template>
+    </div>
+  </div>
+</template>
+
+<script>
+module.exports = {
+  props: ["game", "side"],
+  data: () => ({ choices: { C: "Cooperated", D: "Defected", U: "Unresolved" } }),
+};
+</script>

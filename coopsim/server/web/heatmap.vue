@@ -1,0 +1,59 @@
+<template>
+  <div class="heatmap">
+    <svg :view-box.camel="`${-2.6 * font} ${-0.3 * font} ${100 + 2.9 * font} ${100 + 2.9 * font}`"
+      :font-size="font" preserveAspectRatio="xMidYMin">
+      <rect v-for="(color, game) in map.colors" :key="game" v-bind="cell(game)" class="game"
+        :fill="color || '#e6eaee'" :stroke="color || '#fff'" @click="$emit('pick', game)">
+        <title>{{ describe(game) }}</title>
+      </rect>
+      <path v-if="map.cross.x !== null" class="cross" :d="`M${map.cross.x * width} 0v100`"></path>
+      <path v-if="map.cross.y !== null" class="cross" :d="`M0 ${100 - map.cross.y * height}h100`"></path>
+      <template v-if="chosen !== null">
+        <rect v-bind="cell(chosen)" class="chosen halo"></rect>
+        <rect v-bind="cell(chosen)" class="chosen"></rect>
+      </template>
+      <text v-for="i in ticks(map.T)" :key="'T' + i" :x="(i + 0.5) * width" :y="100 + 1.15 * font">{{ map.T[i] }}</text>
+      <text v-for="i in ticks(map.S)" :key="'S' + i" class="end" :x="-0.3 * font"
+        :y="100 - (i + 0.5) * height + 0.35 * font">{{ map.S[i] }}</text>
+      <text v-if="prompt" class="prompt" x="50" y="42">{{ prompt }}</text>
+      <text x="50" :y="100 + 2.35 * font">{{ small ? "T" : "Temptation, T" }}</text>
+      <text transform="rotate(-90)" x="-50" :y="-1.75 * font">{{ small ? "S" : "Sucker’s payoff, S" }}</text>
+    </svg>
+  </div>
+</template>
+
+<script>
+// Games are numbered by S and then T, both rising. S rises upwards, as in the paper.
+module.exports = {
+  props: ["map", "chosen", "small", "halved", "prompt"],
+  computed: {
+    font() {
+      return this.small ? 7 : this.halved ? 4.4 : 3.3;
+    },
+    width() {
+      return 100 / this.map.T.length;
+    },
+    height() {
+      return 100 / this.map.S.length;
+    },
+  },
+  methods: {
+    place(game) {
+      return [Math.floor(game / this.map.T.length), game % this.map.T.length];
+    },
+    cell(game) {
+      const { width, height } = this;
+      const [row, column] = this.place(game);
+      return { x: column * width, y: 100 - (row + 1) * height, width, height };
+    },
+    describe(game) {
+      const [row, column] = this.place(game);
+      return `S = ${this.map.S[row]}, T = ${this.map.T[column]}: ${this.map.values[game]}`;
+    },
+    ticks(axis) {
+      const every = Math.max(1, Math.ceil((axis.length - 1) / (this.small ? 2 : 10)));
+      return axis.map((_, i) => i).filter((i) => i % every === 0);
+    },
+  },
+};
+</script>

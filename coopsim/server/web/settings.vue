@@ -1,0 +1,83 @@
+<template>
+  <div class="settings">
+    <p v-if="settings.fault" class="notice fault pinned" role="alert">{{ settings.fault }}</p>
+    <p v-else-if="settings.pending" class="notice caution pinned">Press Reset to apply your changes.</p>
+
+    <h3>Who decides</h3>
+    <div class="segments">
+      <button :class="{ on: !settings.use_llm }" @click="set('use_llm', false)">Rules</button>
+      <button :class="{ on: settings.use_llm }" :disabled="!settings.llm" @click="set('use_llm', true)">
+        {{ settings.llm && settings.llm.scripted ? "Test script" : "Language model" }}
+      </button>
+    </div>
+    <p v-if="!settings.llm" class="hint">
+      For a language model, serve with <b>--config</b> and a file that has an <b>llm</b> block.
+    </p>
+    <p v-else-if="settings.use_llm && !settings.llm.scripted" class="hint">{{ settings.llm.name }}</p>
+    <coop-control v-for="control in settings.llm_controls" :key="control.key" :control="control" @tell="pass"></coop-control>
+
+    <h3>Population</h3>
+    <div v-for="[name, share] in settings.population" :key="name" class="control member">
+      <span :title="about(name)">{{ name }} <small v-if="settings.counts[name]">× {{ settings.counts[name] }}</small></span>
+      <input type="number" min="0" step="any" :aria-label="'Share of ' + name" title="Its share, in proportion to the others"
+        :value="share" @change="setShare(name, $event.target.value)">
+      <button class="close" :disabled="settings.population.length === 1" :aria-label="'Remove ' + name"
+        @click="setShare(name, null)">×</button>
+    </div>
+    <select class="wide" aria-label="Add a personality" @change="add">
+      <option value="">Add a personality…</option>
+      <option v-for="each in absent" :key="each.name" :value="each.name" :title="each.about">
+        {{ each.name }}{{ each.python ? " (runs Python)" : "" }}
+      </option>
+    </select>
+    <p v-for="problem in settings.problems" :key="problem" class="hint warn">{{ problem }}</p>
+
+    <h3>Parameters</h3>
+    <coop-control v-for="control in settings.controls" :key="control.key" :control="control" @tell="pass"></coop-control>
+    <div class="control seed">
+      <span>seed</span>
+      <button class="close" aria-label="Draw a new seed" title="Draw a new seed" @click="pass({ do: 'new_seed' })">
+        <i class="mdi mdi-dice-5-outline" aria-hidden="true"></i>
+      </button>
+      <input name="seed" aria-label="seed" inputmode="numeric" :value="settings.seed" @change="set('seed', $event.target.value)">
+    </div>
+
+    <h3>Payoffs</h3>
+    <div class="payoffs">
+      <coop-control v-for="control in settings.payoffs" :key="control.key" :control="control" @tell="pass"></coop-control>
+    </div>
+  </div>
+</template>
+
+<script>
+module.exports = {
+  props: ["settings"],
+  computed: {
+    absent() {
+      const present = new Map(this.settings.population);
+      return this.settings.offered.filter((each) => !present.has(each.name));
+    },
+  },
+  methods: {
+    pass(message) {
+      this.$emit("tell", message);
+    },
+    set(key, value) {
+      this.pass({ do: "set", key, value });
+    },
+    about(name) {
+      return (this.settings.offered.find((each) => each.name === name) || {}).about;
+    },
+    setShare(name, share) {
+      const shares = new Map(this.settings.population);
+      share === null ? shares.delete(name) : shares.set(name, share);
+      this.set("population", Object.fromEntries(shares));
+    },
+    add(event) {
+      const shares = this.settings.population.map(([, share]) => Number(share) || 1);
+      this.setShare(event.target.value, String(Math.min(...shares)));
+      event.target.value = "";
+    },
+  },
+};
+</script>

@@ -1,0 +1,112 @@
+"""What all the tabs share: folders, starting settings, and the language model with its budget."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from coopsim.configs.llm import IN_PROCESS_BACKENDS, BudgetConfig
+from coopsim.configs.presets import FOLDER as PRESETS
+from coopsim.configs.presets import find_config
+from coopsim.configs.schema import RunConfig
+from coopsim.configs.study import load_study
+from coopsim.errors import InputError
+from coopsim.llm.channel import Switchboard
+from coopsim.llm.client import check_budget
+from coopsim.llm.limits import Limits
+from coopsim.llm.pricing import cost
+from coopsim.runs.saving import claim, short_settings
+from coopsim.server.catalogue import Catalogue
+from coopsim.server.dyadic_view import Humans
+from coopsim.server.personalities import configured_personalities
+from coopsim.server.wording import View, counted, dollars
+
+# For a server that may charge, when the config sets no budget.
+DEFAULT_USD, DEFAULT_CALLS = 1.0, 2000
+
+
+class Workspace:
+    def __init__(
+        self,
+        folder: Path | None = None,
+        config: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        out: Path | None = None,
+    ) -> None:
+        self.folder = None if folder is None else Path(folder).expanduser()
+        self.out = Path(out or "runs").expanduser()
+        if self.out.exists() and not self.out.is_dir():
+            raise InputError(f"{self.out}: a file, not a folder; choose another --out")
+        self.catalogue, self.humans = Catalogue(self.folder), Humans()
+        self.notes: list[str] = []
+        study = load_study(config or {"model": "swarm"}, overrides)
+        if study.is_sweep:
+            first = ", ".join(f"{k} = {v}" for k, v in study.cells[0].parameters.items())
+            which = f" ({first})" if first else ""
+            self.notes.append(f"The config is a sweep. The live view starts from run 1{which}.")
+        self.config = self._capped(study.cells[0].config)
+        check_budget(self.config)
+        self.settings = short_settings(self.config)
+        self.configured = bool(config or overrides)
+        path = find_config(config) if config else None
+        self.personalities = configured_personalities(study, path)
+        beside = path.absolute().parent if path else None
+        self.personality_folders = [f for f in (beside, self.folder) if f and f != PRESETS]
+        self.switchboard = Switchboard(Limits(self.config.budget))
+        self._models = list(filter(None, (self.config.llm, getattr(self.config, "judge", None))))
+        self._priced = all(cost(llm, 1, 1) is not None for llm in self._models)
+        self._threads: list[threading.Thread] = []
+        self._lock = threading.Lock()
+        self.closing = threading.Event()
+
+    def _capped(self, config: RunConfig) -> RunConfig:
+        blocks = filter(None, (config.llm, getattr(config, "judge", None)))
+        remote = [llm for llm in blocks if llm.backend not in IN_PROCESS_BACKENDS]
+        if not remote or (config.budget or BudgetConfig()) != BudgetConfig():
+            return config
+        priced = all(cost(llm, 1, 1) is not None for llm in remote)
+        budget = BudgetConfig(usd=DEFAULT_USD) if priced else BudgetConfig(calls=DEFAULT_CALLS)
+        cap, key = (
+            (dollars(DEFAULT_USD), "usd") if priced else (f"{DEFAULT_CALLS:,} calls", "calls")
+        )
+        self.notes.append(
+            f"The config sets no budget, so this server stops at {cap}. "
+            f"For another cap, start it with --set budget.{key}=N."
+        )
+        return config.model_copy(update={"budget": budget})
+
+    def spend(self) -> View | None:
+        """What every tab has spent since the server started."""
+        if self.config.llm is None:
+            return None
+        (calls, usd), budget = self.switchboard.limits.spent(), self.config.budget or BudgetConfig()
+        made = (
+            f"{calls:,} of {budget.calls:,} calls"
+            if budget.calls is not None
+            else counted(calls, "call")
+        )
+        paid = dollars(usd) + ("" if budget.usd is None else f" of {dollars(budget.usd)}")
+        caps = [(calls, budget.calls), (usd, budget.usd)]
+        shares = [min(used / cap, 1) if cap else 1 for used, cap in caps if cap is not None]
+        return {
+            "text": f"{made} · {paid if self._priced else 'price unknown'}",
+            "share": max(shares, default=None),
+        }
+
+    def new_path(self, name: str, suffix: str = "") -> Path:
+        return claim(self.out, f"{name}-{time.strftime('%Y%m%d-%H%M%S')}", suffix)
+
+    def start(self, work: Callable[[], None]) -> None:
+        """Run this aside. The server waits for it before it exits."""
+        thread = threading.Thread(target=work, name="coopsim-view", daemon=True)
+        with self._lock:
+            thread.start()
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+
+    def close(self) -> None:
+        """End every tab, and wait until the replies in flight are saved."""
+        self.closing.set()
+        while alive := [thread for thread in self._threads if thread.is_alive()]:
+            alive[0].join()
+        self.switchboard.close()

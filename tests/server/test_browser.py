@@ -1,0 +1,191 @@
+"""The real command, in real Chromium."""
+
+import http.client
+import json
+import threading
+import time
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+import pytest
+
+from coopsim import SwarmModel, load_run, run
+from tests.browsing import CHROMIUM_NAMES, chromium, press, serving, set_control
+from tests.needs import need_module, need_program
+from tests.server.tabs import until
+from tests.servers import OpenAIServer, default_reply
+
+MARKUP = "<img src=x onerror='window.hit=1'><b>bold</b> {{ 6 * 7 }} $x$ **so**"
+SWARM = {"model": "swarm", "n_agents": 12, "seed": 7}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    need_module("solara"), need_module("playwright")
+    executable, folder = need_program(*CHROMIUM_NAMES), tmp_path_factory.mktemp("site")
+    sweep = SWARM | {"steps": 40, "sweep": {"radius": [50, 120]}}
+    saved = run(sweep, folder / "sweep", report=False, progress=False, workers=1)
+    with OpenAIServer() as llm:
+        (folder / "study.yaml").write_text(json.dumps(SWARM | {"llm": llm.llm(concurrency=3)}))
+        with (
+            serving("sweep", "--config", "study.yaml", cwd=folder) as (address, _),
+            chromium(executable) as browser,
+        ):
+            yield SimpleNamespace(
+                address=address, browser=browser, llm=llm, saved=saved, folder=folder
+            )
+
+
+@pytest.fixture
+def page(site):
+    site.llm.reply, site.llm.delay = default_reply, 0
+    site.llm.calls.clear()
+    page, problems = site.browser.new_page(), []
+    page.set_default_timeout(60_000)
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on(
+        "request", lambda r: r.url.startswith((site.address, "data:")) or problems.append(r.url)
+    )
+    page.goto(site.address)
+    drawn(page, 0)
+    yield page
+    page.close()
+    assert not problems
+
+
+def drawn(page, step):
+    page.locator(f"canvas[data-step='{step}']").first.wait_for()
+
+
+def shows(page, text):
+    page.get_by_text(text).first.wait_for()
+
+
+def spot(page, x, y):
+    side = page.locator("canvas").first.bounding_box()["width"]
+    return {"x": side * x / 500, "y": side * (1 - y / 500)}
+
+
+def strategy_drawn(page, x, y):
+    script = "(c, at) => [...c.getContext('2d').getImageData(at.x, at.y, 1, 1).data]"
+    red, _, blue, alpha = page.locator("canvas").first.evaluate(script, spot(page, x, y))
+    return alpha and ("C" if blue > red else "D")
+
+
+def test_the_swarm_plays_pauses_keeps_its_parameters_and_shows_a_clicked_agent(page):
+    press(page, "Rules")
+    set_control(page, "n_agents", 9)
+    set_control(page, "radius", 140)
+    for _ in range(2):
+        press(page, "Play")
+        page.wait_for_function("document.querySelector('canvas').dataset.step >= 3")
+        press(page, "Pause")
+        press(page, "Reset")
+        drawn(page, 0)
+    assert [page.input_value(f"[name={key}]") for key in ("n_agents", "radius")] == ["9", "140"]
+    press(page, "Step")
+    drawn(page, 1)
+    model = SwarmModel(n_agents=9, radius=140, seed=7)
+    model.step()
+    assert [strategy_drawn(page, *a.position) for a in model.agents] == [
+        a.strategy for a in model.agents
+    ]
+    agent = max(model.agents, key=lambda agent: len(agent.observe().neighbors))
+    page.locator("canvas").click(position=spot(page, *agent.position))
+    shows(page, f"Agent {agent.unique_id}")
+    listed = page.locator(".neighbors td:first-child").all_inner_texts()
+    assert list(map(int, listed)) == [other.agent_id for other in agent.observe().neighbors]
+
+
+def test_the_games_play_pause_keep_their_parameters_and_show_a_clicked_game(page):
+    press(page, "Dyadic games")
+    page.locator("[name=repetitions]").wait_for()
+    press(page, "Rules")
+    set_control(page, "repetitions", 1000)
+    for _ in range(2):
+        press(page, "Play")
+        page.wait_for_function("document.querySelector('.clock b').textContent >= 1")
+        press(page, "Pause")
+        press(page, "Reset")
+        shows(page, "Round 0 of 500")
+    press(page, "Step")
+    shows(page, "Round 1 of 500")
+    boxes = [page.locator(".panel .game").nth(n).bounding_box() for n in (0, 120)]
+    assert boxes[0]["x"] < boxes[1]["x"] and boxes[0]["y"] > boxes[1]["y"]  # S rises upwards
+    page.locator(".panel .game").nth(120).click()
+    page.get_by_role("heading", name="S = 10, T = 15").wait_for()
+    assert page.locator(".answer").count() == 2
+
+
+def test_a_saved_sweep_is_scrubbed_side_by_side(page, site):
+    press(page, "Saved runs")
+    drawn(page, 40)
+    page.get_by_label("Time").fill("17")
+    drawn(page, 17)
+    assert page.locator("canvas[data-step='17']").count() == 2
+    rows = site.saved.runs[0].read_agents(steps=[17])
+    defectors = (rows["strategy"] == "D").sum()
+    assert f"{defectors} defectors" in page.locator(".stats").first.inner_text()
+    alone = rows.query("neighbors == 0").iloc[0]
+    assert strategy_drawn(page, alone.x, alone.y) == alone.strategy
+    page.locator("canvas").first.click(position=spot(page, alone.x, alone.y))
+    shows(page, f"Agent {alone.agent_id}")
+
+
+def test_markup_stays_text_and_the_prompt_is_the_one_sent(page, site):
+    move = {"distance": 1, "direction": 0, "strategy": "Defect", "reasoning": MARKUP}
+    site.llm.reply = lambda body: json.dumps(move)
+    press(page, "Step")
+    drawn(page, 1)
+    press(page, "Show agent 1")
+    assert page.locator(".reasonings p").inner_text() == MARKUP
+    press(page, "Prompt")
+    page.locator(".turn").first.wait_for()
+    sent = [[turn["content"] for turn in body["messages"]] for body in site.llm.requests]
+    assert page.locator(".turn pre").all_text_contents() in sent
+    assert page.locator(".inspector img").count() == 0
+    assert page.evaluate("window.hit") is None
+
+
+def test_pause_answers_during_a_slow_call_and_closing_the_tab_stops_the_calls(page, site):
+    answer = threading.Event()
+    site.llm.delay = lambda body: answer.wait(60) and 0.3
+    waits = []
+    for _ in range(3):  # the best of three, as other work may hold the machine up
+        press(page, "Play")
+        shows(page, "Step 1: 0 of 12 decided") if not waits else shows(page, "Pause")
+        until(lambda: len(site.llm.calls) == 3)
+        began = time.monotonic()
+        press(page, "Pause")
+        shows(page, "The calls in flight will be kept")
+        waits.append(time.monotonic() - began)
+    assert min(waits) < 1
+    assert not site.llm.answered
+    answer.set()
+    press(page, "Play")
+    until(lambda: len(site.llm.calls) > 3)
+    folder = max((site.folder / "runs").iterdir())
+    page.close(run_before_unload=True)
+    until(lambda: page.context.cookies() is not None and not (folder / ".holder").exists())
+    saved = load_run(folder)
+    assert (saved.status, len(saved.calls)) == ("stopped", len(site.llm.calls))
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "status"),
+    [
+        ("/", {}, 200),
+        ("/", {"Host": "rebound.example"}, 403),
+        ("/", {"Origin": "http://other.example"}, 403),
+        ("/_solara/cdn/absent@1/index.js", {}, 404),
+        ("/jupyter/api/kernels/k/channels?session_id=s", {"Origin": "http://other.example"}, 403),
+    ],
+)
+def test_the_server_answers_its_own_page_only(site, path, headers, status):
+    if "channels" in path:
+        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+        headers = headers | upgrade | {"Sec-WebSocket-Key": "A" * 22 + "=="}
+    connection = http.client.HTTPConnection(urlsplit(site.address).netloc, timeout=60)
+    connection.request("GET", path, headers=headers)
+    assert connection.getresponse().status == status
+    connection.close()

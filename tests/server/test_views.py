@@ -1,0 +1,143 @@
+"""What the page is told must be what the model knows."""
+
+import base64
+import math
+
+import numpy as np
+import pytest
+
+from coopsim import SwarmModel, run
+from coopsim.games import Game, nash
+from coopsim.server import sources
+from coopsim.server.agent_view import neighbors_of
+from coopsim.server.sources import LiveSource, SavedSource
+from tests.server.tabs import stats, take_steps, tell
+
+QUIET = {"report": False, "progress": False}
+
+
+def unpack(text, columns):
+    return np.frombuffer(base64.b64decode(text), "<u2").reshape(-1, columns)
+
+
+@pytest.mark.parametrize("memory_length", [0, 1, 3])
+def test_rebuilt_memories_are_the_models_own(memory_length, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "ROWS_AT_ONCE", 100)  # so that memories span blocks
+    settings = {"n_agents": 14, "width": 160, "radius": 40, "steps": 30, "seed": 4}
+    settings["memory_length"] = memory_length
+    model = SwarmModel(**settings)
+    seen = [model.observe()]
+    while model.running:
+        model.step()
+        seen.append(model.observe())
+    saved = SavedSource(run({"model": "swarm", **settings}, tmp_path, **QUIET).path)
+    gaps = 0
+    for source in (LiveSource(model, []), saved):
+        for step, observations in enumerate(seen):
+            for observation in observations:
+                rebuilt = neighbors_of(source, step, observation.agent_id)
+                for ours, theirs in zip(rebuilt, observation.neighbors, strict=True):
+                    assert ours[:4] == pytest.approx(theirs[:4])
+                    assert list(ours.history) == [pytest.approx(game) for game in theirs.history]
+                    gaps += any(game.step <= step - memory_length for game in theirs.history)
+    assert gaps or memory_length < 2  # some pairs parted and met again
+
+
+def test_the_canvas_gets_every_agent_and_link(open_tab):
+    tab = open_tab({"n_agents": 30, "width": 200})
+    take_steps(tab, 3)
+    view = tell(tab, "show_links", shown=True)
+    panel, agents = view["stage"]["panels"][0], list(tab.player.session.model.agents)
+    packed = unpack(panel["agents"], 4)
+    assert packed[:, :2] / 2**16 * 200 == pytest.approx(
+        np.array([a.position for a in agents]), abs=0.01
+    )
+    assert ["DC"[flags & 1] for flags in packed[:, 3]] == [agent.strategy for agent in agents]
+    pairs = {(a.unique_id, n.agent_id) for a in agents for n in a.observe().neighbors}
+    assert {(i + 1, j + 1) for i, j in unpack(panel["links"], 2)} == {
+        p for p in pairs if p[0] < p[1]
+    }
+    cooperators = sum(agent.strategy == "C" for agent in agents)
+    assert stats(view)["cooperators"] == str(cooperators)
+    assert view["stage"]["charts"][0]["lines"][0][3] == round(cooperators / 30, 3)
+    assert panel["decided_by"] == "rules"
+
+
+def test_unreadable_replies_are_counted_and_scripts_are_named(open_tab):
+    llm = {"backend": "scripted", "options": {"replies": "no idea"}}
+    population = {"big-five": 3, "always-defect": 1}
+    tab = open_tab({"n_agents": 4, "llm": llm, "population": population, "mutation": 0})
+    view = take_steps(tab, 2)
+    assert stats(view)["unreadable of 6 replies"] == "6"
+    assert view["stage"]["panels"][0]["decided_by"] == "a test script and rules"
+    agents = [tell(tab, "select", item=agent_id)["inspector"] for agent_id in range(1, 5)]
+    (ruled,) = [agent for agent in agents if agent["by_rules"]]
+    assert (ruled["decider"], ruled["calls"]) == ("A rule decides: always defect.", [])
+    asked = next(agent for agent in agents if agent is not ruled)
+    assert "not a language model" in asked["decider"]
+    assert [each["chose"] for each in asked["reasonings"]] == ["U", "U"]
+    assert asked["calls"][0]["reply"] == "no idea"
+
+
+def test_r_and_msd_are_those_of_the_map(open_tab, published):
+    tab = open_tab({"model": "dyadic", "population": "envious"})
+    view = take_steps(tab, 1)
+    games = [Game(10, S, T, 5) for S in range(11) for T in range(5, 16)]
+    envious = np.array([game.S >= game.T for game in games], float)
+    references = {
+        "Nash": np.array([nash(game) for game in games]),
+        "Humans": np.loadtxt(published / "matrix_human.txt")[::-1].ravel(),
+    }
+    panel = view["stage"]["panels"][0]
+    assert list(map(float, panel["map"]["values"])) == envious.tolist()
+    for row, reference in zip(panel["comparisons"], references.values(), strict=True):
+        assert row["r"] == f"{np.corrcoef(envious, reference)[0, 1]:.3f}"
+        assert row["msd"] == f"{np.mean((envious - reference) ** 2):.4f}"
+    assert panel["comparisons"][1]["r"] == "0.856"  # the known value for the envious
+    game = tell(tab, "select", item=games.index(Game(10, 3, 12, 5)))["inspector"]
+    assert (game["kind"], game["payoffs"]["S"], game["payoffs"]["T"]) == (
+        "Prisoner’s dilemma",
+        "3",
+        "12",
+    )
+    assert [(each["chose"], each["payoff"]) for each in game["answers"]] == [("D", "5")] * 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [({"payoffs": {"R": 9}}, "R = 10"), ({"games": {"S": [-1], "T": [30]}}, "none of these")],
+)
+def test_humans_are_not_compared_on_other_games(open_tab, published, settings, reason):
+    stage = take_steps(open_tab({"model": "dyadic", **settings}), 1)["stage"]
+    assert reason in stage["references"][1]["absence"]
+    assert stage["panels"][0]["comparisons"][1]["games"] == "no data"
+
+
+def test_missing_human_data_is_explained_in_place(open_tab, tmp_path, monkeypatch):
+    monkeypatch.setenv("COOPSIM_DATA", str(tmp_path))
+    humans = take_steps(open_tab({"model": "dyadic"}), 1)["stage"]["references"][1]
+    assert humans["map"] is None
+    assert "coopsim reproduce" in humans["absence"]
+
+
+def test_unresolved_decisions_are_counted_and_never_drawn_as_defections(open_tab):
+    llm = {"backend": "scripted", "options": {"replies": "bad"}}
+    settings = {"games": {"S": [1], "T": [12]}, "max_attempts": 2, "llm": llm}
+    tab = open_tab({"model": "dyadic", **settings})
+    view = take_steps(tab, 1)
+    assert stats(view)["unresolved, left out"] == "2"
+    assert view["stage"]["panels"][0]["map"]["colors"] == [None]
+    tell(tab, "select", item=0)
+    answer = tell(tab, "open_answer", repetition=2)["inspector"]["answers"][1]
+    assert answer["verdict"] == "unresolved after 2 attempts"
+    calls = [(call["attempt"], call["role"], call["verdict"]) for call in answer["calls"]]
+    assert calls == [(n, *each) for n in (1, 2) for each in (("player", ""), ("verifier", "bad"))]
+
+
+def test_exact_runs_show_probabilities(open_tab):
+    llm = {"backend": "scripted", "options": {"replies": "A"}}
+    tab = open_tab({"model": "dyadic", "games": {"S": [1], "T": [12]}, "exact": True, "llm": llm})
+    view = take_steps(tab, 2)
+    assert math.isclose(float(stats(view)["mean cooperation"]), 0.5)  # A cooperates half the time
+    answers = tell(tab, "select", item=0)["inspector"]["answers"]
+    assert [each["verdict"][-5:] for each in answers] == ["1.000", "0.000"] * 2
