@@ -92,7 +92,7 @@ def report(
     ],
     out: Out = None,
     reference: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Compare with this, in place of the humans.")
+        Path | None, typer.Option(metavar="FILE", help="A data file to compare with.")
     ] = None,
     sentiment_sample: Annotated[
         int | None,

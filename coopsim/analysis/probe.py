@@ -92,7 +92,10 @@ def dyadic_blocks(
     first, second = cooperation_matrix(own), cooperation_matrix(baseline)
     matrices = {name: first, "unspecified (baseline)": second}
     phenotype, msd = nearest_phenotype(first, R, P)
-    yield f"The nearest phenotype is {phenotype} (mean squared deviation {msd:.3f})."
+    if phenotype == "none":
+        yield f"It resembles no phenotype (least mean squared deviation {msd:.3f})."
+    else:
+        yield f"The nearest phenotype is {phenotype} (mean squared deviation {msd:.3f})."
     caption = "Cooperation by kind of game, with 95% intervals over games."
     yield Table("games", caption, game_differences(first, second, R, P))
     payoffs = dict.fromkeys(matrices, (R, P))

@@ -68,6 +68,9 @@ class Resend(Exception):
 class Backend(ABC):
     """A model in this process. One thread hands it up to `concurrency` requests at a time."""
 
+    notes: tuple[str, ...] = ()
+    """Sentences on the fallbacks that it has taken so far. Runs store them."""
+
     @abstractmethod
     def generate(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         """Yield (position in `requests`, reply) as each one finishes, in any order."""

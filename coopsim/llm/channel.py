@@ -34,6 +34,7 @@ class Exchange:
 
     owner: str
     journal: Journal
+    notes: set[str]
     results: "queue.SimpleQueue[tuple[Job, Reply | BaseException]]" = field(
         default_factory=queue.SimpleQueue
     )
@@ -195,6 +196,7 @@ class Channel:
         raise _Aborted
 
     def _deliver(self, job: Job, received: Reply, seconds: float) -> None:
+        job.exchange.notes.update(self._backend.notes if self._backend else ())
         reply = with_usage(job.request, received)
         estimated = reply is not received
         if not reply.text.isascii():  # half an emoji cannot be stored

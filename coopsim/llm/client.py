@@ -58,6 +58,7 @@ class Client:
         self.journal, self.switchboard = journal, switchboard
         self.stop = stop or threading.Event()
         self.decided = self.deciding = 0  # progress within the current batch of decisions
+        self.notes: set[str] = set()  # on the backends' fallbacks
         self._roles, self._seed, self._name = config.roles, config.seed or 0, name
 
     @classmethod
@@ -92,7 +93,7 @@ class Client:
 
     def converse(self, dialogues: Sequence[Dialogue[Outcome]]) -> list[Outcome]:
         """Run all the dialogues to their ends. Each goes on as soon as its own reply is in."""
-        exchange = Exchange(self._name, self.journal)
+        exchange = Exchange(self._name, self.journal, self.notes)
         outcomes: dict[int, Outcome] = {}
         channels: dict[str, Channel] = {}
         answered: list[tuple[int, Any]] = [(position, None) for position in range(len(dialogues))]

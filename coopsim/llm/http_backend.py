@@ -53,7 +53,6 @@ class HttpBackend(RemoteBackend):
         self.http = Connections(self.access.address, config.timeout)
         self._lock = threading.Lock()
         self._merge_level = 0
-        self._warnings: set[str] = set()
 
     @abstractmethod
     def send(self, request: Request) -> Reply:
@@ -91,8 +90,8 @@ class HttpBackend(RemoteBackend):
 
     def warn_once(self, message: str) -> None:
         with self._lock:
-            if message not in self._warnings:
-                self._warnings.add(message)
+            if message not in self.notes:
+                self.notes += (message,)
                 logger.warning(message)
 
     def close(self) -> None:

@@ -123,7 +123,7 @@ def _play(sides: Sides, out: Path, stop: threading.Event, progress: bool) -> lis
         with open_journal(out / side) as journal:
             spent += journal.spent()
     budget = next(iter(sides.values())).budget
-    switchboard, situations = Switchboard(Limits(budget, int(spent[0]), spent[1])), []
+    switchboard, situations = Switchboard(Limits(budget, int(spent[0]), float(spent[1]))), []
     tracker = Tracker("probe", len(sides))
     tracker.spent = switchboard.limits.spent
     with closing(switchboard), tracker.shown(progress):

@@ -141,6 +141,7 @@ def _record(
     def save(status: str, message: str | None = None) -> None:
         tables.write(model.datacollector.hand_over())
         manifest.update(status=status, message=message, step=max(manifest["step"], model.steps))
+        manifest["notes"] += sorted({f"{note}." for note in client.notes} - {*manifest["notes"]})
         if status != "running":
             tables.finish(complete=status == "complete")
             manifest["usage"] = client.journal.usage()

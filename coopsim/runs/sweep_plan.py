@@ -12,6 +12,9 @@ from coopsim.runs.folder import MANIFEST, earlier_manifest, new_manifest, read_m
 from coopsim.runs.loading import RUNS, Sweep
 from coopsim.runs.single import holds_results, refuse_another_experiment
 
+# Settings that change along with a swept one.
+_FOLLOWERS = {"population": ["personalities"], "llm": ["judge"], "stage": ["judge", "bypass_after"]}
+
 
 def cell_config(manifest: dict[str, Any], cell: dict[str, Any]) -> RunConfig:
     return config_from(manifest["config"] | cell["differences"])
@@ -77,13 +80,13 @@ def _refuse_other_fixed_settings(cell: Cell, folder: Path, earlier: dict[str, An
     )
     for settings in (old, new):
         for top, *below in map(split_key, cell.parameters):
-            follows = {"population": "personalities", "llm": "judge", "stage": "judge"}.get(top)
-            settings.pop(follows, None)  # type: ignore[arg-type]
+            for follower in _FOLLOWERS.get(top, ()):
+                settings.pop(follower, None)
             if len(below) == 1 and settings.get(top):
                 settings[top].pop(below[0], None)
             else:
                 settings.pop(top, None)
-    if change := difference(old, {key: new.get(key, value) for key, value in old.items()}):
+    if change := difference(old, new):
         raise InputError(f"{folder} holds another experiment: {change}; choose another --out")
 
 
