@@ -40,16 +40,15 @@ def site(tmp_path_factory):
 def page(site):
     site.llm.reply, site.llm.delay = default_reply, 0
     site.llm.calls.clear()
-    page, problems = site.browser.new_page(), []
+    # Each visit gets a new model, and loads much faster in a window that has been used before.
+    page, problems = next(iter(site.browser.pages), None) or site.browser.new_page(), []
     page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: problems.append(error))
-    page.on(
-        "request", lambda r: r.url.startswith((site.address, "data:")) or problems.append(r.url)
-    )
+    own = (site.address, "data:")
+    page.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
     page.goto(site.address)
     drawn(page, 0)
     yield page
-    page.close()
     assert not problems
 
 
@@ -153,7 +152,7 @@ def test_pause_answers_during_a_slow_call_and_closing_the_tab_stops_the_calls(pa
     waits = []
     for _ in range(3):  # the best of three, as other work may hold the machine up
         press(page, "Play")
-        shows(page, "Step 1: 0 of 12 decided") if not waits else shows(page, "Pause")
+        shows(page, "Step 1: 0 of 12 decided")
         until(lambda: len(site.llm.calls) == 3)
         began = time.monotonic()
         press(page, "Pause")
@@ -166,7 +165,7 @@ def test_pause_answers_during_a_slow_call_and_closing_the_tab_stops_the_calls(pa
     until(lambda: len(site.llm.calls) > 3)
     folder = max((site.folder / "runs").iterdir())
     page.close(run_before_unload=True)
-    until(lambda: page.context.cookies() is not None and not (folder / ".holder").exists())
+    until(lambda: not (folder / ".holder").exists())
     saved = load_run(folder)
     assert (saved.status, len(saved.calls)) == ("stopped", len(site.llm.calls))
 

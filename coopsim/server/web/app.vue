@@ -23,7 +23,7 @@
       </span>
     </header>
 
-    <aside class="left">
+    <aside class="left" :class="{ bare }">
       <coop-settings v-if="view.settings" :key="view.page" :settings="view.settings" @tell="send"></coop-settings>
       <coop-library v-if="view.library" :library="view.library" @tell="send"></coop-library>
     </aside>
@@ -43,7 +43,7 @@
       </div>
     </main>
 
-    <aside class="right">
+    <aside class="right" :class="{ bare }">
       <div v-for="(notice, i) in view.notices" :key="i" class="notice" :class="notice.kind" role="status">
         <button class="close" aria-label="Dismiss" @click="send({ do: 'dismiss', text: notice.text })">×</button>
         {{ notice.text }}
@@ -65,6 +65,9 @@ module.exports = {
   computed: {
     kind() {
       return this.view.stage && this.view.stage.kind;
+    },
+    bare() {
+      return this.view.library && !this.view.library.runs.length;
     },
     names() {
       return this.view.library ? this.view.library.chosen.map((run) => run.label) : [];

@@ -12,7 +12,7 @@
         :points="dot(line)"></polyline>
       <path class="now" :d="`M${(1000 * step) / span} 0v100`"></path>
     </svg>
-    <div class="ticks x"><span>0</span><span>step</span><span>{{ span }}</span></div>
+    <div class="ticks x"><span>0</span><span>step {{ span }}</span></div>
   </figure>
 </template>
 

@@ -1,6 +1,6 @@
 <template>
   <div class="heatmap">
-    <svg :view-box.camel="`${-2.6 * font} ${-0.3 * font} ${100 + 2.9 * font} ${100 + 2.9 * font}`"
+    <svg :view-box.camel="`${-3 * font} ${-0.3 * font} ${100 + 3.3 * font} ${100 + 2.9 * font}`"
       :font-size="font" preserveAspectRatio="xMidYMin">
       <rect v-for="(color, game) in map.colors" :key="game" v-bind="cell(game)" class="game"
         :fill="color || '#e6eaee'" :stroke="color || '#fff'" @click="$emit('pick', game)">
@@ -17,7 +17,7 @@
         :y="100 - (i + 0.5) * height + 0.35 * font">{{ map.S[i] }}</text>
       <text v-if="prompt" class="prompt" x="50" y="42">{{ prompt }}</text>
       <text x="50" :y="100 + 2.35 * font">{{ small ? "T" : "Temptation, T" }}</text>
-      <text transform="rotate(-90)" x="-50" :y="-1.75 * font">{{ small ? "S" : "Sucker’s payoff, S" }}</text>
+      <text transform="rotate(-90)" x="-50" :y="-2.1 * font">{{ small ? "S" : "Sucker’s payoff, S" }}</text>
     </svg>
   </div>
 </template>
