@@ -113,8 +113,10 @@ def _knockout(tables: AttentionTables) -> Iterator[Block]:
     if missing := [c["name"] for c in tables.conditions if c["name"] not in effects]:
         yield f"No knock-out was run for {listing(missing)}."
     yield (
-        "Blocking a payoff matters where its change stands apart from the control's. Intervals "
-        "are 95%, over games; the probabilities themselves have no sampling error."
+        "A payoff stands out where blocking it moves P(cooperate) further than its control does. "
+        "The control's words carry meaning too, so the difference between the two can come from "
+        "the control alone. Intervals are 95%, over games; the probabilities themselves have no "
+        "sampling error."
     )
     least = sources[["mass_blocked", "mass_control"]].min().min(axis=1)
     if (
