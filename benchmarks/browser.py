@@ -2,13 +2,10 @@
 
 import shutil
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from coopsim import run
 from tests.browsing import CHROMIUM_NAMES, chromium, press, serving, set_control
