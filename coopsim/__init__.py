@@ -8,8 +8,13 @@ if TYPE_CHECKING:
     from coopsim.errors import CoopsimError, InputError, RunStopped
     from coopsim.model.dyadic import DyadicModel
     from coopsim.model.swarm import SwarmModel
+    from coopsim.runs.attention.folder import load_attention
+    from coopsim.runs.attention.running import run_attention
+    from coopsim.runs.exporting import export_animation
     from coopsim.runs.loading import Run, Sweep, load_run
+    from coopsim.runs.reporting import write_report
     from coopsim.runs.running import replay, run
+    from coopsim.runs.saving import save_run
 
 __all__ = [
     "CoopsimError",
@@ -23,9 +28,14 @@ __all__ = [
     "SwarmModel",
     "SwarmObservation",
     "Sweep",
+    "export_animation",
+    "load_attention",
     "load_run",
     "replay",
     "run",
+    "run_attention",
+    "save_run",
+    "write_report",
 ]
 
 # Imported on first use, so that the command line starts without Mesa or pandas.
@@ -34,6 +44,11 @@ _HOMES = {
     "errors": ("CoopsimError", "InputError", "RunStopped"),
     "model.dyadic": ("DyadicModel",),
     "model.swarm": ("SwarmModel",),
+    "runs.attention.folder": ("load_attention",),
+    "runs.attention.running": ("run_attention",),
+    "runs.exporting": ("export_animation",),
+    "runs.reporting": ("write_report",),
+    "runs.saving": ("save_run",),
     "runs.loading": ("Run", "Sweep", "load_run"),
     "runs.running": ("replay", "run"),
 }

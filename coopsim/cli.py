@@ -6,7 +6,7 @@ import shlex
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -120,6 +120,35 @@ def reproduce(out: Out = None) -> None:
 
 
 @app.command()
+def attention(
+    config: Config,
+    assignments: Set = None,
+    out: Out = None,
+    cooperation: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A run, sweep or matrix to correlate with.")
+    ] = None,
+    knockout: Annotated[bool, typer.Option("--knockout", help="Also block each payoff.")] = False,
+    bands: Annotated[
+        int | None, typer.Option(metavar="N", help="Bands of layers to block.")
+    ] = None,
+    dry_run: DryRun = False,
+    no_report: NoReport = False,
+) -> None:
+    """Measure the attention that a model pays to each payoff, and whether it matters."""
+    from coopsim.configs.study import parse_overrides
+    from coopsim.runs.attention import running as study
+
+    settings: dict[str, Any] = {"cooperation": cooperation, "knockout": knockout, "bands": bands}
+    settings["overrides"] = parse_overrides(assignments or ())
+    if dry_run:
+        print(study.describe_attention_plan(config, **settings))
+        return
+    print(
+        study.describe_attention(study.run_attention(config, out, report=not no_report, **settings))
+    )
+
+
+@app.command()
 def demo(out: Out = None) -> None:
     """Run both models by rules and by a small local language model, and write a report."""
     from coopsim.runs import demo as parts
@@ -229,7 +258,8 @@ def _say(line: str) -> None:
 def main() -> None:
     warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
     log = logging.StreamHandler()
-    log.setFormatter(logging.Formatter("coopsim: warning: %(message)s"))
+    log.setFormatter(logging.Formatter("Note: %(message)s"))
+    logging.getLogger("coopsim").setLevel(logging.INFO)
     logging.getLogger("coopsim").handlers = [log]
     resume = "To resume, run the same command again: coopsim " + shlex.join(sys.argv[1:])
     try:

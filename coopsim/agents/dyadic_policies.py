@@ -93,9 +93,11 @@ class DyadicPolicies:
         return sorted(range(len(pack.examples)), key=lambda _: rng.random())[: pack.examples_shown]
 
     def _sampled(self, seats: list[Seat]) -> dict[Seat, Choice]:
+        # Calls go out in this order, so that each shares a long prefix with the one before.
         if self._config.stage == "verified":
-            # Verifier calls follow in this order, so that neighbours share a long prefix.
             seats = sorted(seats, key=lambda seat: self.examples(seat, 1))
+        else:
+            seats = sorted(seats, key=lambda seat: (seat.game, seat.cooperate_label))
         choices = self._client.converse([self._play(seat) for seat in seats])
         return dict(zip(seats, choices, strict=True))
 

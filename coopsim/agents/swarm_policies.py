@@ -91,9 +91,8 @@ class SwarmPolicies:
         size, viewers, pairs = scene.roster.size, scene.viewers, scene.pairs
         trusted = viewed_cooperates = scene.cooperating[scene.viewed]
         for game in range(scene.config.memory_length):
-            forgotten = np.tile(scene.histories.step[:, game] == 0, 2)
-            cooperated = (scene.histories.second_cooperated, scene.histories.first_cooperated)
-            trusted = trusted & (forgotten | np.concatenate([side[:, game] for side in cooperated]))
+            step, first, second, _ = (column[:, game] for column in scene.histories)
+            trusted = trusted & np.concatenate([second | (step == 0), first | (step == 0)])
         neighbors = np.bincount(viewers, minlength=size)
         defecting = np.bincount(viewers, ~trusted, size) / np.maximum(neighbors, 1)
         cooperate = np.where(neighbors > 0, defecting < scene.roster.tolerance, scene.cooperating)
@@ -103,8 +102,8 @@ class SwarmPolicies:
         # A neighbour on the very same point lies in no direction, and so exerts no pull.
         nearness = np.divide(1, squared, out=np.zeros_like(squared), where=squared > 1e-300)
         gain = scene.game.payoff(cooperate[viewers], viewed_cooperates)
-        weight = gain * np.concatenate([nearness, -nearness])
-        x, y = (np.bincount(viewers, weight * np.tile(axis, 2), size) for axis in pairs.offset.T)
+        pulls = (axis * nearness for axis in pairs.offset.T)
+        x, y = (np.bincount(viewers, gain * np.concatenate([pull, -pull]), size) for pull in pulls)
         wander = stream(scene.roster.seed, "wander", scene.step).uniform(0, 360, size)
         direction = np.where((x == 0) & (y == 0), wander, angles(np.stack([x, y], axis=-1)))
         distance = np.full(size, scene.config.max_speed)

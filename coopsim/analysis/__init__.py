@@ -1,31 +1,44 @@
 """Analyses: plain functions over tables, for our runs, published data and a user's own alike."""
 
+from coopsim.analysis.attention import correlation_profile, knockout_effects
 from coopsim.analysis.comparison import compare, comparison_table, sampling_noise
 from coopsim.analysis.cooperation_data import read_cooperation
+from coopsim.analysis.diagnostics import bypass_matrix
 from coopsim.analysis.matrices import cooperation_matrix, game_rates, rule_matrix
 from coopsim.analysis.nash import nash_matrix
 from coopsim.analysis.page import NotApplicable
-from coopsim.analysis.phenotypes import fit_mixture, nearest_phenotype, phenotype_scores
+from coopsim.analysis.phenotypes import (
+    behavioral_distances,
+    classical_mds,
+    fit_mixture,
+    nearest_phenotype,
+    phenotype_scores,
+)
 from coopsim.analysis.published import DataUnavailable, human_matrix
 from coopsim.analysis.sentiment import memory_sentences, trial_sentiment
 from coopsim.analysis.sentiment_model import SentimentScorer
 from coopsim.analysis.swarm import clusters, drift, heading_counts, swarm_class, swarm_summary
-from coopsim.analysis.traits import agent_traits, swarm_behaviour, trait_correlations
+from coopsim.analysis.traits import agent_traits, swarm_behavior, trait_correlations
 
 __all__ = [
     "DataUnavailable",
     "NotApplicable",
     "SentimentScorer",
     "agent_traits",
+    "behavioral_distances",
+    "bypass_matrix",
+    "classical_mds",
     "clusters",
     "compare",
     "comparison_table",
     "cooperation_matrix",
+    "correlation_profile",
     "drift",
     "fit_mixture",
     "game_rates",
     "heading_counts",
     "human_matrix",
+    "knockout_effects",
     "memory_sentences",
     "nash_matrix",
     "nearest_phenotype",
@@ -33,7 +46,7 @@ __all__ = [
     "read_cooperation",
     "rule_matrix",
     "sampling_noise",
-    "swarm_behaviour",
+    "swarm_behavior",
     "swarm_class",
     "swarm_summary",
     "trait_correlations",

@@ -12,7 +12,7 @@ TRAIT_PREFIX = "trait_"
 SIGNIFICANCE = 0.05
 
 
-def swarm_behaviour(agents: pd.DataFrame) -> pd.DataFrame:
+def swarm_behavior(agents: pd.DataFrame) -> pd.DataFrame:
     """A row an agent: the paper's five measures of one trial. Mutations count as switches."""
     order = np.lexsort((agents["step"], agents["agent_id"]))
     ids, played = agents["agent_id"].to_numpy()[order], agents["step"].to_numpy()[order] > 0
@@ -34,7 +34,7 @@ def swarm_behaviour(agents: pd.DataFrame) -> pd.DataFrame:
     ).rename_axis("agent_id")
 
 
-def dyadic_behaviour(decisions: pd.DataFrame) -> pd.DataFrame:
+def dyadic_behavior(decisions: pd.DataFrame) -> pd.DataFrame:
     """A row an agent: its cooperation rate and mean payoff over the games it was dealt."""
     rows = pd.DataFrame(
         {

@@ -223,29 +223,3 @@ class Channel:
             job.exchange.aborted.set()
         if job.reserved is not None:
             self._limits.settle(job.exchange.owner, job.reserved, None)
-
-
-class Switchboard:
-    """The channels that the runs of a study share. A given backend answers for all of them."""
-
-    def __init__(self, limits: Limits, backend: Backend | None = None, peers: int = 1) -> None:
-        """`peers` switchboards, this one included, divide a server's concurrency between them."""
-        self.limits, self._backend, self._peers = limits, backend, peers
-        self._channels: dict[str, Channel] = {}
-        self._lock = threading.Lock()
-
-    def channel(self, llm: LlmConfig) -> Channel:
-        connection = "given" if self._backend else llm.connection
-        with self._lock:
-            if connection not in self._channels:
-                if llm.backend not in IN_PROCESS_BACKENDS:
-                    own = max(1, llm.concurrency // self._peers)
-                    llm = llm.model_copy(update={"concurrency": own})
-                self._channels[connection] = Channel(llm, self.limits, self._backend)
-            return self._channels[connection]
-
-    def close(self, keep: Sequence[LlmConfig] = ()) -> None:
-        """Release every model but those to keep."""
-        with self._lock:
-            for connection in self._channels.keys() - {llm.connection for llm in keep}:
-                self._channels.pop(connection).close()

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 from coopsim.configs.schema import RunConfig
 from coopsim.errors import InputError, RunStopped
 from coopsim.llm.backend import Backend, Message, Reply, Request
-from coopsim.llm.channel import CallsFailed, Channel, Exchange, Job, Switchboard
+from coopsim.llm.channel import CallsFailed, Channel, Exchange, Job
 from coopsim.llm.journal import CallKey, Diverged, Journal
 from coopsim.llm.limits import Limits
 from coopsim.llm.pricing import cost
+from coopsim.llm.switchboard import Switchboard
 
 Outcome = TypeVar("Outcome")
 # One decision: it yields each call that it needs, is sent the reply, and returns its outcome.

@@ -30,6 +30,7 @@ class TransformersBackend(Backend):
 
     def __init__(self, config: LlmConfig) -> None:
         self.model = load_model(config.model, config.options)
+        self.notes = self.model.notes
 
     def generate(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         from coopsim.llm.local.sampling import Reading, Writing

@@ -1,6 +1,6 @@
 """A Mesa DataCollector that takes whole arrays, and can hand its rows over to be written."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,14 +21,20 @@ class Coded(NamedTuple):
 Column: TypeAlias = NDArray[Any] | Coded | pa.Array | None
 
 
-def _to_arrow(column: Column, size: int) -> pa.Array:
-    if column is None:
-        return pa.nulls(size, pa.string())
-    if isinstance(column, Coded):
-        return pa.array([*column.texts, None]).take(column.codes % (len(column.texts) + 1))
-    if isinstance(column, pa.Array):
-        return column
-    return pa.array(column, pa.string() if column.dtype == object else None, from_pandas=True)
+def _to_arrow(steps: Sequence[Any], sizes: Sequence[int]) -> pa.Array:
+    """One column over several steps, joined first, as converting has a cost for each array."""
+    if all(column is None for column in steps):
+        return pa.nulls(sum(sizes), pa.string())
+    if isinstance(steps[0], Coded):
+        texts = [*steps[0].texts, None]
+        return pa.array(texts).take(np.concatenate([each.codes for each in steps]) % len(texts))
+    if isinstance(steps[0], pa.Array):
+        return pa.concat_arrays(steps)
+    filled = (
+        np.full(n, None) if each is None else each for each, n in zip(steps, sizes, strict=True)
+    )
+    values = np.concatenate(list(filled))
+    return pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
@@ -48,7 +54,9 @@ class ArrayCollector(DataCollector):  # type: ignore[misc]
     ) -> None:
         super().__init__(model_reporters=dict(model_reporters))
         self._columns = columns
-        self._identity = {name: _to_arrow(values, len(values)) for name, values in identity.items()}
+        self._identity = {
+            name: _to_arrow([values], [len(values)]) for name, values in identity.items()
+        }
         self._held: dict[int, Mapping[str, Any]] = {}
         self._handed_over = 0
         self.rows_held = 0
@@ -63,13 +71,11 @@ class ArrayCollector(DataCollector):  # type: ignore[misc]
 
     def agent_table(self, steps: list[int] | None = None) -> pa.Table:
         """The tidy agent table, for the steps that have not been handed over."""
-        tables = []
-        for step in self._held if steps is None else steps:
-            held = self._held[step]
-            size = len(held["agent_id"])
-            columns = {name: _to_arrow(column, size) for name, column in held.items()}
-            tables.append(pa.table({"step": np.full(size, step), **columns}))
-        table = pa.concat_tables(tables).combine_chunks()
+        steps = list(self._held) if steps is None else steps
+        held = [self._held[step] for step in steps]
+        sizes = [len(columns["agent_id"]) for columns in held]
+        arrays = {name: _to_arrow([columns[name] for columns in held], sizes) for name in held[0]}
+        table = pa.table({"step": np.repeat(steps, sizes), **arrays})
         places = table["agent_id"].to_numpy() - 1
         for name, values in self._identity.items():
             table = table.append_column(name, values.take(places))

@@ -11,8 +11,8 @@ from typing import Any, cast
 from coopsim.configs.study import PlannedRun
 from coopsim.errors import CoopsimError, InputError, import_extra, one_line
 from coopsim.llm.backend import Backend
-from coopsim.llm.channel import Switchboard
 from coopsim.llm.limits import Limits
+from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.executors import Outcome, Work, attempt, groups
 from coopsim.runs.folder import MANIFEST
 

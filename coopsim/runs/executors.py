@@ -15,8 +15,8 @@ from typing import Any
 from coopsim.configs.study import PlannedRun
 from coopsim.errors import CoopsimError, one_line
 from coopsim.llm.backend import Backend
-from coopsim.llm.channel import Switchboard
 from coopsim.llm.limits import Limits
+from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.progress import Tracker
 from coopsim.runs.single import execute
 

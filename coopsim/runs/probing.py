@@ -26,10 +26,10 @@ from coopsim.configs.schema import CONFIGS, DyadicConfig, RunConfig, SwarmConfig
 from coopsim.configs.settings import STUDY_KEYS, build_config, config_from, settings_in
 from coopsim.configs.study import Cell, PlannedRun, Study
 from coopsim.errors import InputError
-from coopsim.llm.channel import Switchboard
 from coopsim.llm.client import Client, check_budget
 from coopsim.llm.journal import Journal
 from coopsim.llm.limits import Limits
+from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.folder import (
     JOURNAL,
     disk_faults,
@@ -124,7 +124,7 @@ def _play(sides: Sides, out: Path, stop: threading.Event, progress: bool) -> lis
             spent += journal.spent()
     budget = next(iter(sides.values())).budget
     switchboard, situations = Switchboard(Limits(budget, int(spent[0]), float(spent[1]))), []
-    tracker = Tracker("probe", len(sides))
+    tracker = Tracker("probe", len(sides), unit="parts")
     tracker.spent = switchboard.limits.spent
     with closing(switchboard), tracker.shown(progress):
         for side, config in sides.items():

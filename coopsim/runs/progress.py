@@ -54,8 +54,8 @@ def _share_done(model: CoopModel[Any]) -> float:
 class Tracker:
     """Counts runs, and shows them with calls, spend and time remaining."""
 
-    def __init__(self, label: str, total: int, done: int = 0) -> None:
-        self.label, self.total, self.done = label, total, done
+    def __init__(self, label: str, total: int, done: int = 0, unit: str = "runs") -> None:
+        self.label, self.total, self.done, self._unit = label, total, done, unit
         self.spent: Callable[[], tuple[int, float]] = lambda: (0, 0.0)
         self._active: dict[str, CoopModel[Any]] = {}
 
@@ -68,7 +68,7 @@ class Tracker:
 
     def _state(self) -> tuple[float, str]:
         models = list(self._active.values())
-        facts = [f"{self.done}/{self.total} runs"] if self.total > 1 else []
+        facts = [f"{self.done:,}/{self.total:,} {self._unit}"] if self.total > 1 else []
         calls, usd = self.spent()
         facts += [f"{calls:,} calls"] * (calls > 0) + [f"${usd:,.2f}"] * (usd > 0)
         return self.done + sum(map(_share_done, models)), ", ".join(facts)

@@ -44,14 +44,23 @@ def rebuild(source: Run | Sweep, out: Path, stop: threading.Event, progress: boo
 
 def _rebuild_run(source: Run, out: Path, stop: threading.Event, tracker: Tracker) -> None:
     name = source.path.name
-    planned = PlannedRun(name, source.parameters, config_from(source.config))
+    config = config_from(source.config)
+    stopped = source.status == "stopped" and has_tables(source.path)
+    if stopped:  # it is rebuilt as far as it got
+        step = len(source.model_vars) - 1
+        shorter = {"steps": step} if config.model == "swarm" else {"repetitions": 2 * step}
+        config = config.model_copy(update=shorter)
+    planned = PlannedRun(name, source.parameters, config)
     try:
         execute(planned, out, None, stop, tracker.watcher(name), replay_of=source.path)
     except Diverged as error:
         tracker.ended(name, complete=False)
         unfinished = "" if source.status == "complete" else "; the run had not finished"
         raise Diverged(f"{error}{unfinished}") from None
-    if source.status == "complete" and has_tables(source.path):
+    if stopped:
+        kept = {key: source.manifest[key] for key in ("status", "message", "config")}
+        write_manifest(out, read_manifest(out) | kept)
+    if stopped or (source.status == "complete" and has_tables(source.path)):
         differences = filter(None, (_first_difference(source.path, out, name) for name in TABLES))
         if found := min(differences, default=None):
             message = (

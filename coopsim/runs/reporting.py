@@ -15,7 +15,7 @@ from coopsim.analysis.report import HUMAN, Subject, build_page
 from coopsim.analysis.sentiment_model import SentimentScorer
 from coopsim.analysis.writing import write_page
 from coopsim.errors import CoopsimError, InputError
-from coopsim.runs.attention_folder import is_attention, load_attention, with_attention
+from coopsim.runs.attention.folder import is_attention, load_attention, with_attention
 from coopsim.runs.loading import RUNS, Run, Sweep, load_run
 from coopsim.runs.summary import Outcome, outcome_of, outcomes, save_summary
 

@@ -10,9 +10,9 @@ from typing import Any
 from coopsim.configs.study import ConfigSource, PlannedRun, Study, load_study
 from coopsim.errors import InputError, RunStopped, one_line
 from coopsim.llm.backend import Backend
-from coopsim.llm.channel import Switchboard
 from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
+from coopsim.llm.switchboard import Switchboard
 from coopsim.model.base import draw_seed
 from coopsim.runs.folder import earlier_manifest
 from coopsim.runs.loading import Run, Sweep, load_run, open_journal

@@ -17,7 +17,7 @@ from coopsim.games import GRIDS
 from coopsim.llm.journal import Journal
 from coopsim.model.base import CoopModel
 from coopsim.runs.folder import JOURNAL, disk_faults, locked, write_manifest, writing
-from coopsim.runs.single import policy_digests, run_manifest
+from coopsim.runs.single import add_accounts, policy_digests, run_manifest
 from coopsim.runs.tables import TableWriter
 
 CONFIG = "config.yaml"
@@ -133,7 +133,7 @@ class Recording:
     def write(self, *, running: bool = False, message: str | None = None) -> None:
         """Bring the tables and the manifest up to the model's step."""
         model, tables = self._model, TableWriter(self.folder)
-        collector, journal = model.datacollector, model.client.journal
+        collector = model.datacollector
         if self._config is not model.config:
             with writing(self.folder / CONFIG) as path:
                 path.write_text(config_yaml(model.config), encoding="utf-8")
@@ -148,10 +148,9 @@ class Recording:
             status=status,
             message=message,
             step=model.steps,
-            usage=journal.usage(),
-            models_answered=journal.models_answered(),
             config=model.config.model_dump(mode="json"),
         )
+        add_accounts(self._manifest, model.client)
         write_manifest(self.folder, self._manifest)
 
     def close(self) -> None:

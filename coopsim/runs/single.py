@@ -14,9 +14,9 @@ from coopsim.configs.schema import RunConfig
 from coopsim.configs.settings import config_from
 from coopsim.configs.study import PlannedRun
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
-from coopsim.llm.channel import Switchboard
 from coopsim.llm.client import Client, Interrupted
 from coopsim.llm.journal import Journal
+from coopsim.llm.switchboard import Switchboard
 from coopsim.model.base import CoopModel
 from coopsim.model.dyadic import DyadicModel
 from coopsim.model.swarm import SwarmModel
@@ -56,6 +56,13 @@ def run_manifest(config: RunConfig, parameters: dict[str, Any]) -> dict[str, Any
         policy_digests={},
         config=config.model_dump(mode="json"),
     )
+
+
+def add_accounts(manifest: dict[str, Any], client: Client) -> None:
+    """What was used, who answered, and which fallbacks the backends took."""
+    manifest["usage"] = client.journal.usage()
+    manifest["models_answered"] = client.journal.models_answered()
+    manifest["notes"] += sorted({f"{note}." for note in client.notes.copy()} - {*manifest["notes"]})
 
 
 def holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
@@ -141,11 +148,9 @@ def _record(
     def save(status: str, message: str | None = None) -> None:
         tables.write(model.datacollector.hand_over())
         manifest.update(status=status, message=message, step=max(manifest["step"], model.steps))
-        manifest["notes"] += sorted({f"{note}." for note in client.notes} - {*manifest["notes"]})
         if status != "running":
             tables.finish(complete=status == "complete")
-            manifest["usage"] = client.journal.usage()
-            manifest["models_answered"] = client.journal.models_answered()
+            add_accounts(manifest, client)
         write_manifest(folder, manifest)
 
     try:

@@ -12,10 +12,10 @@ from coopsim.configs.presets import find_config
 from coopsim.configs.schema import RunConfig
 from coopsim.configs.study import load_study
 from coopsim.errors import InputError
-from coopsim.llm.channel import Switchboard
 from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
 from coopsim.llm.pricing import cost
+from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.saving import claim, short_settings
 from coopsim.server.catalogue import Catalogue
 from coopsim.server.dyadic_view import Humans

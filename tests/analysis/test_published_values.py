@@ -17,7 +17,7 @@ from coopsim.analysis import (
     sampling_noise,
 )
 from coopsim.analysis.matrices import to_matrix
-from coopsim.analysis.phenotypes import behavioural_distances, classical_mds, mixture_matrix
+from coopsim.analysis.phenotypes import behavioral_distances, classical_mds, mixture_matrix
 from coopsim.analysis.published import published_matrix
 from coopsim.analysis.reproduce import reproduce
 from coopsim.analysis.sections.published import headline_matrices
@@ -112,7 +112,7 @@ def test_every_figure_is_there_and_the_page_says_what_it_is(out):
 
 def test_mds(published):
     ideals = {name: rule_matrix(name) for name in ("optimist", "pessimist", "envious", "trustful")}
-    embedding = classical_mds(behavioural_distances(headline_matrices() | ideals))
+    embedding = classical_mds(behavioral_distances(headline_matrices() | ideals))
     assert (*embedding.explained, embedding.stress) == approx((0.407, 0.300, 0.208), abs=5e-4)
 
 

@@ -10,7 +10,7 @@ from coopsim.analysis import (
     clusters,
     drift,
     heading_counts,
-    swarm_behaviour,
+    swarm_behavior,
     swarm_class,
     swarm_summary,
     trait_correlations,
@@ -83,7 +83,7 @@ def test_behaviour_of_each_agent_in_any_row_order():
             "score": [0, 5, 4, 0, -1, -2],
         }
     )
-    behaviour = swarm_behaviour(agents.sample(frac=1, random_state=0))
+    behaviour = swarm_behavior(agents.sample(frac=1, random_state=0))
     assert behaviour.to_numpy().tolist() == [[0.5, 1.5, 7, 2, 4], [0, 0, 1, 0, -2]]
 
 

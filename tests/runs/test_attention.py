@@ -13,9 +13,13 @@ from scipy import stats
 
 from coopsim import run
 from coopsim.errors import InputError, RunStopped
-from coopsim.runs.attention import describe_attention, describe_attention_plan, run_attention
-from coopsim.runs.attention_folder import load_attention
-from coopsim.runs.attention_log import PassLog
+from coopsim.runs.attention.folder import load_attention
+from coopsim.runs.attention.log import PassLog
+from coopsim.runs.attention.running import (
+    describe_attention,
+    describe_attention_plan,
+    run_attention,
+)
 from coopsim.runs.folder import locked, read_manifest
 from coopsim.runs.reporting import write_report
 from tests.tiny_models import model_path
@@ -58,7 +62,9 @@ def copy(finished, tmp_path):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr("coopsim.runs.attention.check_models", lambda work: pytest.fail("loads"))
+    monkeypatch.setattr(
+        "coopsim.runs.attention.running.check_models", lambda work: pytest.fail("loads")
+    )
 
 
 def logged(folder):
@@ -137,7 +143,7 @@ def test_ctrl_c_stops_and_the_study_resumes(config, finished, tmp_path, monkeypa
 def test_a_killed_study_resumes(config, finished, tmp_path):
     script = f"""
 import os
-from coopsim.runs import attention, attention_log
+from coopsim.runs.attention import running as attention, log as attention_log
 put = attention_log.PassLog.put
 def dying(log, key, result):
     put(log, key, result)

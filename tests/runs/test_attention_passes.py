@@ -9,8 +9,8 @@ from coopsim.configs.study import load_study
 from coopsim.errors import InputError
 from coopsim.llm.local.job import Blocked
 from coopsim.llm.local.sampling import Reading
-from coopsim.runs.attention_passes import band_layers, measure, open_model, tokenize
-from coopsim.runs.attention_plan import AttentionPlan, Pass
+from coopsim.runs.attention.passes import band_layers, measure, open_model, tokenize
+from coopsim.runs.attention.plan import AttentionPlan, Pass
 from tests.tiny_models import chat_tokens, model_path, plain_pass, reference, tokenizer, torch
 
 pytestmark = pytest.mark.torch

@@ -74,11 +74,13 @@ def test_a_saved_model_resumes_to_the_unbroken_run_and_pays_no_call_twice(kind, 
 
 
 @pytest.mark.parametrize("kind", SMALL)
-def test_a_finished_model_replays(kind, tmp_path):
-    model = stepped(kind(**SMALL[kind], seed=2, llm={"backend": "scripted"}), 4)
+@pytest.mark.parametrize(("steps", "status"), [(0, "stopped"), (2, "stopped"), (4, "complete")])
+def test_a_saved_model_replays(kind, steps, status, tmp_path):
+    model = stepped(kind(**SMALL[kind], seed=2, llm={"backend": "scripted"}), steps)
     saved = load_run(save_run(model, tmp_path / "saved"))
-    assert saved.status == "complete"
-    assert_frame_equal(replay(saved.path, tmp_path / "again", **QUIET).agent_vars, saved.agent_vars)
+    again = replay(saved.path, tmp_path / "again", **QUIET)
+    assert (saved.status, again.status, again.config) == (status, status, saved.config)
+    assert_frame_equal(again.agent_vars, saved.agent_vars)
 
 
 def test_an_unfinished_model_is_reported_as_unfinished(tmp_path):

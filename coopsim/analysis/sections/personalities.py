@@ -18,8 +18,8 @@ from coopsim.analysis.sections.swarm import paper_setting
 from coopsim.analysis.traits import (
     agent_traits,
     average_correlations,
-    dyadic_behaviour,
-    swarm_behaviour,
+    dyadic_behavior,
+    swarm_behavior,
     trait_correlations,
 )
 
@@ -78,8 +78,8 @@ def _read(trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Rows that say who each agent is, and a row of behaviour for each."""
     if trial.run.config["model"] == "dyadic":
         decisions = trial.run.read_agents()
-        return decisions, dyadic_behaviour(decisions)
-    return trial.run.read_agents(steps=[1]), swarm_behaviour(trial.run.read_agents(_SWARM_COLUMNS))
+        return decisions, dyadic_behavior(decisions)
+    return trial.run.read_agents(steps=[1]), swarm_behavior(trial.run.read_agents(_SWARM_COLUMNS))
 
 
 def _by_personality(agents: pd.DataFrame, behaviour: pd.DataFrame) -> pd.DataFrame:

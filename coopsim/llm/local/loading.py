@@ -112,7 +112,7 @@ def load_network(name: str, revision: str | None, device: torch.device, dtype: t
     with _loading(name):
         source = _source(name, revision)
         if not source["local_files_only"]:
-            logger.warning("Fetching %s from the Hugging Face hub", name)
+            logger.info("Fetching %s from the Hugging Face hub", name)
         loader: Any = transformers.AutoModelForCausalLM
         network, report = loader.from_pretrained(
             name,

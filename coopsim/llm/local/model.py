@@ -26,6 +26,7 @@ class LocalModel:
         self.dtype = pick_dtype(options.dtype, self.device)
         config, self.tokenizer, self.commit = load_description(name, options.revision)
         self.name = name
+        self.notes: tuple[str, ...] = ()
         text_config = config.get_text_config()
         self.layers: int = text_config.num_hidden_layers
         self.context: int | None = getattr(text_config, "max_position_embeddings", None)
@@ -42,7 +43,8 @@ class LocalModel:
             return BatchedEngine(network, batch_size)
         else:
             reason = f"batched, it gave other numbers than transformers' own code on {self.device}"
-        logger.warning("%s runs one prompt at a time: %s", self.name, reason)
+        self.notes = (f"{self.name} runs one prompt at a time: {reason}",)
+        logger.warning(self.notes[0])
         return PlainEngine(network)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:

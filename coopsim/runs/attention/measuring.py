@@ -11,16 +11,10 @@ from coopsim.configs.identity import difference
 from coopsim.errors import InputError
 from coopsim.llm.client import Interrupted
 from coopsim.llm.transformers import require_libraries
-from coopsim.runs.attention_log import PassLog
-from coopsim.runs.attention_plan import AttentionPlan, Pass
-from coopsim.runs.progress import Tracker
+from coopsim.runs.attention.log import PassLog
+from coopsim.runs.attention.plan import AttentionPlan, Pass
 
 Work = list[tuple[AttentionPlan, list[Pass]]]
-
-
-class PassTracker(Tracker):
-    def _state(self) -> tuple[float, str]:
-        return self.done, f"{self.done:,}/{self.total:,} passes"
 
 
 def model_key(llm: Mapping[str, Any]) -> str:
@@ -53,7 +47,7 @@ def check_models(work: Work) -> None:
 def measure_all(
     work: Work, log: PassLog, stop: threading.Event, on_result: Callable[[], None]
 ) -> None:
-    from coopsim.runs.attention_passes import measure, open_model
+    from coopsim.runs.attention.passes import measure, open_model
 
     for key, group in groupby(work, lambda item: model_key(item[0].weights)):
         conditions = list(group)

@@ -10,20 +10,19 @@ from coopsim.configs.identity import difference
 from coopsim.configs.study import ConfigSource, load_study
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
 from coopsim.llm.journal import show_messages
-from coopsim.runs.attention_cooperation import Cooperation, find_cooperation
-from coopsim.runs.attention_folder import KIND, AttentionStudy, load_attention, with_attention
-from coopsim.runs.attention_log import PassLog
-from coopsim.runs.attention_measuring import (
-    PassTracker,
+from coopsim.runs.attention.cooperation import Cooperation, find_cooperation
+from coopsim.runs.attention.folder import KIND, AttentionStudy, load_attention, with_attention
+from coopsim.runs.attention.log import PassLog
+from coopsim.runs.attention.measuring import (
     check_models,
     distinct_passes,
     measure_all,
     model_key,
 )
-from coopsim.runs.attention_plan import AttentionPlan, Pass
-from coopsim.runs.attention_tables import write_tables
+from coopsim.runs.attention.plan import AttentionPlan, Pass
+from coopsim.runs.attention.tables import write_tables
 from coopsim.runs.folder import earlier_manifest, locked, new_manifest, write_manifest
-from coopsim.runs.progress import stoppable
+from coopsim.runs.progress import Tracker, stoppable
 
 DEFAULT_BANDS, MAX_BANDS = 4, 256
 
@@ -123,7 +122,7 @@ def _measure(
     if not (work := [(plan, passes) for plan, passes in missing if passes]):
         return
     total, left = (sum(len(passes) for _, passes in each) for each in (wanted, work))
-    tracker = PassTracker("attention", total, total - left)
+    tracker = Tracker("attention", total, total - left, "passes")
 
     def on_result() -> None:
         if tracker.done == total - left:

@@ -10,7 +10,7 @@ from coopsim.analysis.cooperation_data import read_cooperation
 from coopsim.analysis.matrices import game_rates, long_form, pool_rates, to_matrix
 from coopsim.configs.identity import difference
 from coopsim.errors import InputError
-from coopsim.runs.attention_plan import AttentionPlan
+from coopsim.runs.attention.plan import AttentionPlan
 from coopsim.runs.loading import Run, load_run
 
 _FEWEST_GAMES = 3  # for a correlation

@@ -14,7 +14,7 @@ from coopsim.llm.local.locating import Span, locate
 from coopsim.llm.local.model import LocalModel
 from coopsim.llm.local.options import pick_device, read_options
 from coopsim.llm.local.sampling import Reading, check_finite
-from coopsim.runs.attention_plan import AttentionPlan, Pass, Prompt
+from coopsim.runs.attention.plan import AttentionPlan, Pass, Prompt
 
 _PASSES_AT_ONCE = 4096
 

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from coopsim.analysis.attention import correlation_profile, knockout_effects, profile_summary
-from coopsim.analysis.attention_figures import knockout_figure, profile_figure
 from coopsim.analysis.conditions import spread
+from coopsim.analysis.figures.attention import knockout_figure, profile_figure
 from coopsim.analysis.matrices import to_matrix
 from coopsim.analysis.page import Block, Caution, Figure, Section, Table, listing, section
 

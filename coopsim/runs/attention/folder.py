@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from coopsim.analysis.attention_section import AttentionTables, attention_sections
 from coopsim.analysis.page import Page
+from coopsim.analysis.sections.attention import AttentionTables, attention_sections
 from coopsim.errors import InputError, one_line
 from coopsim.runs.folder import MANIFEST, read_manifest
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from coopsim.agents.dyadic_policies import LABELS, cooperation_probability
 from coopsim.analysis.matrices import long_form
-from coopsim.runs.attention_log import PassLog
-from coopsim.runs.attention_plan import AttentionPlan, Pass
+from coopsim.runs.attention.log import PassLog
+from coopsim.runs.attention.plan import AttentionPlan, Pass
 from coopsim.runs.folder import writing
 
 

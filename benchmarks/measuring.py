@@ -1,0 +1,31 @@
+"""What the benchmarks share."""
+
+import math
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+
+def paper_density(n_agents: int) -> dict[str, Any]:
+    return {"n_agents": n_agents, "width": 500 * math.sqrt(n_agents / 100)}
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def peak_megabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """So that a peak of memory is the function's own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

@@ -1,0 +1,50 @@
+"""The manual's examples run, its configs are valid, and its links lead somewhere."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from coopsim.configs.study import load_study
+from tests.calling import coopsim
+from tests.needs import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def page_case(page):
+    marks = [pytest.mark.torch] * (page.name == "attention.md")
+    return pytest.param(page, id=page.stem, marks=marks)
+
+
+@pytest.mark.parametrize("page", [page_case(p) for p in PAGES if BLOCK.search(p.read_text())])
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    names = {"__name__": "example"}
+    for language, flags, text in BLOCK.findall(page.read_text()):
+        if title := re.search(r'title="(.+)"', flags):
+            Path(title[1]).write_text(text)
+        if language == "yaml" and text.startswith("model:"):
+            Path("example.yaml").write_text(text)
+            assert load_study("example.yaml").cells
+        elif language == "python" and not flags:
+            exec(compile(text, str(page), "exec"), names)
+        elif flags == " test":
+            for line in text.splitlines():
+                outcome = coopsim(*shlex.split(line)[1:])
+                assert (outcome.status, "warning" in outcome.err) == (0, False), outcome.err
+    sys.modules.pop("majority", None)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

@@ -1,0 +1,88 @@
+"""What users' programs rely on. A line of interface.txt may never go or change."""
+
+import ast
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import typer
+
+from coopsim import Run, Sweep, cli
+from coopsim.configs.llm import BudgetConfig, LlmConfig, Price
+from coopsim.configs.packs import DyadicPack, Example, SwarmPack
+from coopsim.configs.personality import Personality, Rules, built_in_personalities
+from coopsim.configs.presets import presets
+from coopsim.configs.schema import DyadicConfig, SwarmConfig
+from coopsim.configs.settings import STUDY_KEYS
+from tests.needs import ROOT
+
+BLOCKS = {"swarm": SwarmConfig, "dyadic": DyadicConfig, "llm": LlmConfig, "price": Price}
+BLOCKS |= {"budget": BudgetConfig, "personality": Personality, "rules": Rules}
+BLOCKS |= {"pack.dyadic": DyadicPack, "pack.swarm": SwarmPack, "pack.example": Example}
+LAYERS = [
+    *(["errors"], ["games"], ["torus"], ["configs"], ["llm"], ["agents"], ["analysis", "model"]),
+    *(["runs"], ["server", "testing"], ["cli"], ["__init__", "__main__"]),
+]
+
+
+def python_names():
+    for module in ("coopsim", "coopsim.analysis", "coopsim.testing"):
+        for name in importlib.import_module(module).__all__:
+            yield f"{module}.{name}"
+            thing = getattr(importlib.import_module(module), name)
+            if thing in (Run, Sweep):
+                yield from (f"{module}.{name}.{each}" for each in dir(thing) if each[0] != "_")
+            elif not (isinstance(thing, type) and issubclass(thing, Exception)):
+                for place, each in enumerate(inspect.signature(thing).parameters.values()):
+                    where = "" if each.kind is each.KEYWORD_ONLY else f"{place}: "
+                    plain = isinstance(each.default, str | int | float | None)
+                    default = f"={each.default!r}" if plain else ""
+                    yield f"{module}.{name}({where}{each.name}{default})"
+
+
+def commands(command=None, path="coopsim"):
+    command = command or typer.main.get_command(cli.app)
+    yield f"$ {path}"
+    yield from (f"$ {path} {o}" for each in command.params for o in each.opts if o[0] == "-")
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{path} {name}")
+
+
+def interface():
+    keys = [f"key {block}.{key}" for block, kind in BLOCKS.items() for key in kind.model_fields]
+    named = [f"preset {name}" for name in presets()] + [f"key {key}" for key in STUDY_KEYS]
+    named += [f"personality {name}" for name in built_in_personalities()]
+    return sorted({*python_names(), *commands(), *keys, *named})
+
+
+def test_the_public_interface_is_the_pinned_one():
+    assert interface() == (Path(__file__).parent / "interface.txt").read_text().splitlines()
+
+
+def test_constructors_take_the_config_keys():
+    from coopsim import DyadicModel, SwarmModel
+
+    for model, config in ((SwarmModel, SwarmConfig), (DyadicModel, DyadicConfig)):
+        assert inspect.signature(model).parameters.keys() ^ config.model_fields.keys() == {
+            *("model", "rng", "backend")
+        }
+
+
+def test_the_reference_names_every_key_command_and_flag():
+    keys = (ROOT / "docs/reference/config.md").read_text()
+    for block in ("swarm", "dyadic", "llm", "price", "budget"):
+        assert not [key for key in BLOCKS[block].model_fields if f"`{key}`" not in keys]
+    rows = (ROOT / "docs/reference/commands.md").read_text().splitlines()
+    for line in commands():
+        command, _, flag = line.removeprefix("$ ").partition(" --")
+        assert any(f"`{command}" in row and flag in row for row in rows), line
+
+
+def test_imports_run_one_way():
+    height = {name: level for level, names in enumerate(LAYERS) for name in names}
+    for path in (ROOT / "coopsim").rglob("*.py"):
+        own = path.relative_to(ROOT / "coopsim").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if found := re.match(r"coopsim\.(\w+)", getattr(node, "module", None) or ""):
+                assert found[1] == own or height[found[1]] < height[own], f"{path}: {node.module}"
