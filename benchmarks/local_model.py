@@ -12,7 +12,7 @@ from transformers.utils import logging
 
 from coopsim import DyadicModel, SwarmModel
 from coopsim.agents.dyadic_prompts import DyadicPrompts
-from coopsim.agents.replies import read_move
+from coopsim.agents.moves import read_move
 from coopsim.agents.swarm_prompts import SwarmPrompts, reply_schema
 from coopsim.configs.llm import LlmConfig
 from coopsim.llm.backend import Reply, Request

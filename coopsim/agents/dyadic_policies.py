@@ -2,13 +2,15 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
+from coopsim.agents.choices import TooManyUnreadable, read_label, read_verdict, without_thinking
 from coopsim.agents.dyadic_prompts import DyadicPrompts
 from coopsim.agents.policy import DyadicObservation
 from coopsim.agents.python_policy import JournalledPolicy
-from coopsim.agents.replies import read_label, read_verdict
 from coopsim.agents.roster import Roster
 from coopsim.configs.schema import DyadicConfig
 from coopsim.games import DYADIC_RULES, Game, Label
@@ -20,6 +22,7 @@ LABELS: tuple[Label, Label] = ("A", "B")
 VERDICTS = ("good", "bad")
 # An extractor that had to name a letter would make up decisions that no player took.
 EXTRACTED = (*LABELS, "none")
+_ENOUGH_REPLIES = 200  # to judge the share of empty ones by
 
 
 class Seat(NamedTuple):
@@ -93,6 +96,7 @@ class DyadicPolicies:
         return sorted(range(len(pack.examples)), key=lambda _: rng.random())[: pack.examples_shown]
 
     def _sampled(self, seats: list[Seat]) -> dict[Seat, Choice]:
+        self._replies, self._empty = Counter[str](), Counter[str]()
         # Calls go out in this order, so that each shares a long prefix with the one before.
         if self._config.stage == "verified":
             seats = sorted(seats, key=lambda seat: self.examples(seat, 1))
@@ -102,30 +106,48 @@ class DyadicPolicies:
         return dict(zip(seats, choices, strict=True))
 
     def _play(self, seat: Seat) -> Dialogue[Choice]:
-        config, call, prompt = self._config, self._client.call, self.prompt(seat)
+        config, prompts, prompt = self._config, self._prompts, self.prompt(seat)
         simple, bypassed = config.stage == "simple", False
         for attempt in range(1, config.max_attempts + 1):
-            key = CallKey(seat.step, seat.player + 1, "player", attempt)
+            ask = partial(self._ask, seat, attempt)
             bypassed = config.stage == "verified" and attempt > config.bypass_after
-            answer = (yield call(key, prompt, choices=LABELS if simple else None)).text
-            if not answer.strip():
+            pick = answer = yield from ask("player", prompt, LABELS if simple else None)
+            if not answer.text.strip():
                 continue
+            about = (seat.game, seat.cooperate_label, answer.text)
             if config.stage == "verified" and not bypassed:
-                examples = self.examples(seat, attempt)
-                question = self._prompts.verifier(seat.game, seat.cooperate_label, answer, examples)
-                verdict = yield call(key._replace(role="verifier"), question, choices=VERDICTS)
-                if not read_verdict(verdict.text):
+                question = prompts.verifier(*about, self.examples(seat, attempt))
+                if not read_verdict((yield from ask("verifier", question, VERDICTS)).text):
                     continue
-            pick = answer
             if not simple:
-                question = self._prompts.extractor(seat.game, seat.cooperate_label, answer)
-                pick = (
-                    yield call(key._replace(role="extractor"), question, choices=EXTRACTED)
-                ).text
-            if label := read_label(pick):
+                pick = yield from ask("extractor", prompts.extractor(*about), EXTRACTED)
+            if label := read_label(pick.text, cut_off=pick.finish != "stop"):
                 cooperated = label == seat.cooperate_label
-                return Choice(cooperated, "ok", attempt, bypassed, None if simple else answer)
+                return Choice(cooperated, "ok", attempt, bypassed, None if simple else answer.text)
         return Choice(None, "unresolved", config.max_attempts, bypassed)
+
+    def _ask(
+        self,
+        seat: Seat,
+        attempt: int,
+        role: str,
+        messages: tuple[Message, ...],
+        choices: tuple[str, ...] | None,
+    ) -> Dialogue[Reply]:
+        """A model that cannot answer at all must not be paid for every attempt of every seat."""
+        key = CallKey(seat.step, seat.player + 1, role, attempt)
+        reply = yield self._client.call(key, messages, choices=choices)
+        self._replies[role] += 1
+        self._empty[role] += not without_thinking(reply.text).strip()
+        empty, replies = self._empty[role], self._replies[role]
+        limit = self._config.max_invalid_share
+        if replies >= _ENOUGH_REPLIES and empty > limit * replies and self._client.switchboard:
+            raise TooManyUnreadable(
+                f"{empty} of the {role}'s {replies} replies were empty. If thinking uses up "
+                f"{'llm' if role == 'player' else 'judge'}.max_tokens, raise that in a new run; "
+                f"to go on regardless, raise max_invalid_share from {limit:g}"
+            )
+        return reply
 
     def _exact(self, seats: list[Seat]) -> dict[Seat, Choice]:
         """One pass for each distinct prompt, journalled under the first seat that needs it."""

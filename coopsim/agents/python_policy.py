@@ -5,13 +5,16 @@ import importlib
 import inspect
 import json
 import sys
+import threading
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
 from importlib.metadata import entry_points
+from importlib.util import cache_from_source
 from pathlib import Path
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
 from coopsim.agents.policy import Decision, Observation, Policy
@@ -22,6 +25,8 @@ from coopsim.llm.client import Client
 from coopsim.llm.journal import POLICY_ROLE, CallKey
 
 ENTRY_POINT_GROUP = "coopsim.policies"
+_IMPORTED: dict[ModuleType, str | None] = {}  # the digest of each policy's file when it was read
+_IMPORTING = threading.RLock()
 
 
 class PolicyError(CoopsimError):
@@ -38,7 +43,7 @@ def load_policy(personality: Personality, model: str | None = None) -> type[Poli
     sys.path.insert(0, folder)
     importlib.invalidate_caches()
     try:
-        found = installed[name].load() if installed else resolve_name(name)
+        found = _current(installed[name].load if installed else lambda: resolve_name(name))
     except Exception as error:
         raise InputError(f"policy {name}: cannot be loaded: {_describe(error)}") from error
     finally:
@@ -51,6 +56,22 @@ def load_policy(personality: Personality, model: str | None = None) -> type[Poli
     if beside.is_file() and (loaded := _source_file(found)) and not beside.samefile(loaded):
         raise InputError(f"policy {name}: {loaded} is loaded under that name; rename {beside}")
     return found
+
+
+def _current(load: Callable[[], Any]) -> Any:
+    """What `load` finds, imported anew if its file has been edited since, as from a notebook."""
+    with _IMPORTING:
+        found = load()
+        module = sys.modules.get(getattr(found, "__module__", "__main__"))
+        if module is None or module.__name__ == "__main__" or not isinstance(found, type):
+            return found
+        digest = source_digest(found)
+        if _IMPORTED.setdefault(module, digest) != digest:
+            # Cached bytecode misses an edit of equal length within the same second.
+            Path(cache_from_source(inspect.getfile(module))).unlink(missing_ok=True)
+            importlib.reload(module)
+            _IMPORTED[module], found = digest, load()
+        return found
 
 
 def _source_file(policy: type[Policy]) -> Path | None:

@@ -14,6 +14,7 @@ from coopsim.configs.schema import RunConfig
 from coopsim.games import PHENOTYPE_SHARES, Floats, Ints
 from coopsim.llm.client import derive_seed
 
+_BIG_FIVE = ("openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism")
 _ANY_TOLERANCE = Spread.model_validate({"min": 0, "max": 1})
 
 
@@ -54,6 +55,9 @@ class Roster:
             self._draw_character(personality, members)
             if config.decider(personality) == "rules":
                 self._draw_rules(personality, members)
+        # One order in every prompt, however the files listed them.
+        names = [name for name in _BIG_FIVE if name in self.traits] + sorted(self.traits)
+        self.traits = {name: self.traits[name] for name in names}
 
     def groups(self) -> Iterator[tuple[Personality, Ints]]:
         for name, count in self.config.counts.items():

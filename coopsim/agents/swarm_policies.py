@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from coopsim.agents.moves import read_move
 from coopsim.agents.policy import Decision, SwarmObservation
 from coopsim.agents.python_policy import JournalledPolicy
-from coopsim.agents.replies import read_move
 from coopsim.agents.roster import Roster, stream
 from coopsim.agents.scene import Scene
 from coopsim.agents.swarm_prompts import SwarmPrompts, reply_schema

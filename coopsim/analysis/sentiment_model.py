@@ -82,10 +82,13 @@ class DistilBert:
         self._model = self._pretrained(self._transformers.DistilBertForSequenceClassification)
 
     def _pretrained(self, kind: Any) -> Any:
-        try:
-            return kind.from_pretrained(MODEL, local_files_only=True)
-        except OSError:
-            return kind.from_pretrained(MODEL)
+        from coopsim.llm.local.loading import quiet
+
+        with quiet():
+            try:
+                return kind.from_pretrained(MODEL, local_files_only=True)
+            except OSError:
+                return kind.from_pretrained(MODEL)
 
     def score(self, sentences: Sequence[str]) -> Floats:
         tokens = self._tokenizer(list(sentences), truncation=True)["input_ids"]

@@ -66,6 +66,7 @@ def parse_yaml(text: str, name: str) -> tuple[Any, Mapping[Keys, int]]:
     """The data, and the line of each key."""
     # Text pasted from a web page is often indented with no-break spaces.
     text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    text = re.sub(r"(?m)^( *[\w.-]+:)\xa0", r"\1 ", text)
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:

@@ -6,11 +6,20 @@ from coopsim.configs.schema import DyadicConfig, RunConfig
 from coopsim.errors import one_line
 
 # These change how a model is reached and paid for, never what it is asked.
-OPERATIONAL_LLM_KEYS = {
+_OPERATIONAL_KEYS = {
     *("base_url", "api_key_env", "concurrency", "requests_per_minute"),
     *("timeout", "retries", "retry_wait", "price"),
 }
+_PLACEMENT_OPTIONS = {
+    *("device", "batch_size", "gpu_memory_utilization", "max_model_len", "max_num_seqs"),
+    *("tensor_parallel_size", "enforce_eager"),
+}
 _PROMPTING_KEYS = {"llm", "prompts", "judge", "stage", "labels", "bypass_after", "max_attempts"}
+
+
+def without_operational_keys(llm: dict[str, Any]) -> dict[str, Any]:
+    options = {key: value for key, value in llm["options"].items() if key not in _PLACEMENT_OPTIONS}
+    return {k: v for k, v in llm.items() if k not in _OPERATIONAL_KEYS} | {"options": options}
 
 
 def experiment(config: RunConfig) -> dict[str, Any]:
@@ -24,8 +33,8 @@ def experiment(config: RunConfig) -> dict[str, Any]:
         idle.add("bypass_after")
     settings = config.model_dump(mode="json", exclude=idle)
     for block in ("llm", "judge"):
-        for key in OPERATIONAL_LLM_KEYS if block in settings else ():
-            del settings[block][key]
+        if block in settings:
+            settings[block] = without_operational_keys(settings[block])
     if isinstance(config, DyadicConfig) and config.exact and config.roles:
         del settings["max_attempts"], settings["llm"]["max_tokens"], settings["llm"]["structured"]
     for personality in settings["personalities"].values():

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from coopsim.configs.base import suggest
+from coopsim.configs.text import user_path
 from coopsim.errors import InputError
 
 FOLDER = Path(__file__).parent / "presets"
@@ -19,7 +20,7 @@ def describe_preset(path: Path) -> str:
 
 def find_config(name: str | Path) -> Path:
     """A user's file, or else the preset of that name."""
-    path, known = Path(name).expanduser(), presets()
+    path, known = user_path(str(name), Path()), presets()
     if not path.is_file() and str(name).lower() in known:
         return known[str(name).lower()]
     if not path.exists() and not path.suffix:

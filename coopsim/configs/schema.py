@@ -30,6 +30,7 @@ class RunConfig(Block):
     personalities: dict[str, Personality]
     llm: LlmConfig | None = None
     budget: BudgetConfig | None = None
+    max_invalid_share: Unit = 0.2
 
     @property
     def population_size(self) -> int:
@@ -117,7 +118,6 @@ class SwarmConfig(RunConfig):
     mutation: Unit = 0.03
     memory_length: Whole = Field(1, ge=0, le=1000)
     payoffs: SwarmPayoffs = SwarmPayoffs()
-    max_invalid_share: Unit = 0.2
     prompts: SwarmPack
 
     @classmethod
@@ -181,7 +181,7 @@ class DyadicConfig(RunConfig):
 
     @classmethod
     def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
-        if data.get("exact") is True:
+        if str(data.get("exact")).lower() in ("true", "yes", "on", "1"):
             data = {"stage": "simple"} | data
         llm, judge = data.get("llm"), data.get("judge") or {}
         if not isinstance(llm, Mapping) or not isinstance(judge, Mapping):
@@ -190,12 +190,10 @@ class DyadicConfig(RunConfig):
         given = {plain_key(key): value for key, value in judge.items()}
         inherited = {"structured": player.get("structured", True)}
         if "backend" not in given:
-            same_model = given.get("model", player.get("model")) == player.get("model")
-            inherited = {
-                key: value
-                for key, value in player.items()
-                if same_model or key not in ("chat_format", "price")
-            }
+            # What belongs to one model or one server is not handed to another.
+            own = {"model": ("chat_format", "price"), "base_url": ("api_key_env", "price")}
+            changed = [key for key in own if given.get(key, player.get(key)) != player.get(key)]
+            inherited = {k: v for k, v in player.items() if not any(k in own[c] for c in changed)}
         return data | {
             "llm": _with_defaults(llm, temperature=0.8, max_tokens=1000),
             "judge": _with_defaults(judge, **inherited | {"temperature": 0.3, "max_tokens": 50}),

@@ -48,33 +48,60 @@ def settings_in(mapping: Mapping[Any, Any], document: Document, place: Keys = ()
         setting = Setting(split_key(key), value, document, (*place, str(key)))
         if settings.setdefault(setting.keys, setting) is not setting:
             raise setting.fault("is given twice")
-    return list(settings.values())
+    return sorted(settings.values(), key=lambda setting: _precedence(setting.keys))
+
+
+def _precedence(keys: Keys) -> tuple[int, bool]:
+    """Within one document a block comes before its keys, and a model before its price."""
+    return len(keys), keys[-1] != "model"
+
+
+def assignments(setting: Setting) -> list[tuple[Keys, Any]]:
+    """A block adds to the one before it, unless it names its own backend."""
+    block, value = setting.keys[0], _plain(setting.value)
+    if len(setting.keys) > 1 or block not in BLOCKS or not isinstance(value, dict):
+        return [(setting.keys, value)]
+    inner = {split_key(f"{block}.{key}"): each for key, each in value.items()}
+    if len(inner) < len(value):
+        raise setting.fault("gives one of its keys twice")
+    start: list[tuple[Keys, Any]] = [((block,), {})] if (block, "backend") in inner else []
+    return start + sorted(inner.items(), key=lambda item: _precedence(item[0]))
 
 
 def merge(settings: Sequence[Setting]) -> dict[str, Any]:
-    """Later settings win. A block adds to the one before it, unless it names its own backend."""
+    """Later settings win."""
     merged: dict[str, Any] = {}
+    by_rules = False
     for setting in settings:
-        *parents, last = setting.keys
-        if parents[:1] == ["population"]:
-            raise setting.fault("population is set whole, as in population={big-five: 9, nash: 1}")
-        block = merged
-        for parent in parents:
-            if block.get(parent) is None:
-                block[parent] = {}
-            block = block[parent]
-            if not isinstance(block, dict):
-                raise setting.fault(f"{parent} is not a block here, so set it whole")
-        value = _plain(setting.value)
-        if not parents and last in BLOCKS and isinstance(value, dict):
-            spelled = {split_key(f"{last}.{key}")[1]: inner for key, inner in value.items()}
-            if len(spelled) < len(value):
-                raise setting.fault("gives one of its keys twice")
-            earlier = block.get(last)
-            adds = isinstance(earlier, dict) and "backend" not in spelled
-            value = {**block[last], **spelled} if adds else spelled
-        block[last] = value
+        by_rules |= setting.keys == ("llm",) and setting.value is None
+        for (*parents, last), value in assignments(setting):
+            if parents[:1] == ["population"]:
+                raise setting.fault("population is set whole, as in population={nash: 1}")
+            block = merged
+            for parent in parents:
+                if block.get(parent) is None:
+                    block[parent] = {}
+                block = block[parent]
+                if not isinstance(block, dict):
+                    raise setting.fault(f"{parent} is not a block here, so set it whole")
+            if len(parents) == 1 and last == "model" and block.get(last, value) != value:
+                block.pop("price", None)  # it was the other model's
+            block[last] = value
+    llm = merged.get("llm")
+    if by_rules and (llm is None or (isinstance(llm, dict) and "backend" not in llm)):
+        merged["llm"] = None
+        merged.pop("judge", None)
     return merged
+
+
+def _rehearse(data: dict[str, Any], settings: Sequence[Setting]) -> None:
+    """`llm.backend: scripted` over a real model scripts its judge too, so that nothing is paid."""
+    source = _source(("llm", "backend"), settings)
+    if len(source.keys) == 2 and plain_key(source.value) == "scripted":
+        for block in (data.get("llm"), data.get("judge")):
+            if isinstance(block, dict):
+                block |= {"base_url": None, "api_key_env": None}
+                block |= {"backend": "scripted"} if "backend" in block else {}
 
 
 def _plain(value: Any) -> Any:
@@ -112,6 +139,7 @@ def build_config(settings: Sequence[Setting]) -> RunConfig:
         if isinstance(name, str) and name.startswith(("./", "../")):
             folder = _source((key, "model"), settings).document.folder
             data[key]["model"] = str(user_path(name, folder).resolve())
+    _rehearse(data, settings)
     return validate(kind, data, report)
 
 

@@ -17,17 +17,21 @@ from coopsim.configs.identity import experiment
 from coopsim.configs.presets import find_config
 from coopsim.configs.schema import RunConfig
 from coopsim.configs.settings import (
-    BLOCKS,
-    STUDY_KEYS,
     Setting,
     build_config,
-    merge,
     settings_in,
-    split_key,
+)
+from coopsim.configs.variation import (
+    MAX_RUNS,
+    lies_inside,
+    read_conditions,
+    read_trials,
+    refuse_llm_keys_without_llm,
+    shown_value,
+    swept_values,
 )
 from coopsim.errors import InputError
 
-MAX_RUNS = 100_000
 ConfigSource = str | Path | Mapping[str, Any]
 
 
@@ -100,10 +104,10 @@ def trial_seed(seed: int, trial: int) -> int:
     return int(np.random.SeedSequence([seed, trial]).generate_state(1, np.uint64)[0] >> 16)
 
 
-def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+def parse_overrides(texts: Iterable[str]) -> dict[str, Any]:
     """`KEY=VALUE` texts, with each value read as YAML."""
     overrides = {}
-    for assignment in assignments:
+    for assignment in texts:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set {key}: write KEY=VALUE")
@@ -120,13 +124,13 @@ def load_study(source: ConfigSource, overrides: Mapping[str, Any] | None = None)
         document, name = read_document(path), path.stem
     written = settings_in(document.data, document)
     pinned = settings_in(overrides or {}, Document(overrides, "--set"))
-    axes = _axes(written, pinned)
-    conditions = _conditions([*written, *pinned], axes)
+    axes = swept_values(written, pinned)
+    conditions = read_conditions([*written, *pinned], axes)
     base, pinned = (
         [setting for setting in layer if setting.keys[0] not in ("sweep", "conditions")]
         for layer in (written, pinned)
     )
-    trials = {label: _trials([*base, *own, *pinned]) for label, own in conditions.items()}
+    trials = {label: read_trials([*base, *own, *pinned]) for label, own in conditions.items()}
     size = math.prod(map(len, axes.values())) * sum(trials.values())
     if size > MAX_RUNS:
         message = f"{size:,} runs are over the limit of {MAX_RUNS:,}"
@@ -135,108 +139,16 @@ def load_study(source: ConfigSource, overrides: Mapping[str, Any] | None = None)
         raise document.fault(["model"], "must be swarm or dyadic")
     cells, combinations = [], itertools.product(*axes.values())
     for (label, own), values in itertools.product(conditions.items(), combinations):
-        layers = [*base, *own, *pinned, *values]
-        _refuse_llm_keys_without_llm(values, layers)
+        # A swept block must not undo what a condition or an override sets inside it.
+        inside = [s for s in (*own, *pinned) if lies_inside(s, values)]
+        layers = [*base, *own, *pinned, *values, *inside]
+        refuse_llm_keys_without_llm(values, layers)
         config = build_config(layers)
         parameters = {} if label is None else {"condition": label}
-        parameters |= {".".join(value.keys): _shown_value(value, config) for value in values}
+        parameters |= {".".join(value.keys): shown_value(value, config) for value in values}
         cells.append(Cell(parameters, config, trials[label]))
     _refuse_idle_axes(cells, axes)
     return Study(name, tuple(cells), is_sweep=size > 1 or bool(cells[0].parameters))
-
-
-def _entries(key: str, settings: Sequence[Setting]) -> dict[str, Setting]:
-    """What the `sweep` or `conditions` block holds, once later settings have changed it."""
-    entries: dict[str, Setting] = {}
-    for setting in settings:
-        if setting.keys[0] == key and len(setting.keys) > 1:
-            entries[".".join(setting.keys[1:])] = setting
-        elif setting.keys == (key,):
-            if not isinstance(setting.value, Mapping | None):
-                raise setting.fault("must be a block of `key: value` lines")
-            entries = {
-                str(name): Setting((key, str(name)), value, setting.document, (key, str(name)))
-                for name, value in (setting.value or {}).items()
-            }
-    return entries
-
-
-def _axes(written: list[Setting], pinned: list[Setting]) -> dict[str, list[Setting]]:
-    axes: dict[str, list[Setting]] = {}
-    pending = list(_entries("sweep", [*written, *pinned]).items())
-    while pending:
-        key, entry = pending.pop(0)
-        keys, values = split_key(key), entry.value
-        if keys[0] in (*STUDY_KEYS, "model", "budget"):
-            raise entry.fault("holds for the whole sweep, so it cannot be swept")
-        if isinstance(values, Mapping) and keys[0] in BLOCKS:
-            for inner, value in values.items():
-                nested = Setting((*entry.keys, inner), value, entry.document, (*entry.place, inner))
-                pending.append((f"{key}.{inner}", nested))
-            continue
-        if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
-            raise entry.fault("must be a list of one or more values")
-        if len(values) > MAX_RUNS:
-            raise entry.fault(f"{len(values):,} runs are over the limit of {MAX_RUNS:,}")
-        if not any(keys[: len(setting.keys)] == setting.keys and (
-            setting.keys == keys or setting.value is None
-        ) for setting in pinned):  # fmt: skip
-            axes[".".join(keys)] = [
-                Setting(keys, value, entry.document, (*entry.place, str(position)))
-                for position, value in enumerate(values)
-            ]
-    return axes
-
-
-def _conditions(
-    settings: Sequence[Setting], axes: Mapping[str, list[Setting]]
-) -> dict[str | None, list[Setting]]:
-    conditions: dict[str | None, list[Setting]] = {}
-    for name, entry in _entries("conditions", settings).items():
-        if not isinstance(entry.value, Mapping | None):
-            raise entry.fault("must be a block of `key: value` lines")
-        conditions[name] = settings_in(entry.value or {}, entry.document, entry.place)
-        for setting in conditions[name]:
-            if setting.keys[0] in ("sweep", "conditions", "model", "budget"):
-                raise setting.fault("holds for the whole sweep, so a condition cannot set it")
-            inner = setting.value if isinstance(setting.value, Mapping) else ()
-            written = [setting.keys, *(split_key(f"{setting.keys[0]}.{key}") for key in inner)]
-            if any(".".join(keys) in axes for keys in written):
-                raise setting.fault("is swept too; set it in one place")
-    return conditions or {None: []}
-
-
-def _trials(settings: Sequence[Setting]) -> int:
-    for setting in reversed(settings):
-        if setting.keys[0] == "trials":
-            if not re.fullmatch(r"0*[1-9]\d{0,17}(\.0)?", str(setting.value)):
-                raise setting.fault("must be a whole number, 1 or more")
-            return int(float(setting.value))
-    return 1
-
-
-def _shown_value(setting: Setting, config: RunConfig) -> Any:
-    """A swept value as tables show it: a number, or one piece of text."""
-    if setting.keys == ("population",):
-        shares = sorted(item for item in config.population.items() if item[1])
-        named = (name if share == 1 else f"{name} {share:.6g}" for name, share in shares)
-        return ", ".join(named)
-    if setting.keys == ("prompts",) and not isinstance(setting.value, Mapping):
-        return Path(setting.value or "default").stem
-    value = merge([replace(setting, keys=("value",))])["value"]
-    if isinstance(value, str) and setting.keys[0] in ("stage", "labels", "games"):
-        return value.strip().lower()
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value if isinstance(value, str | int | float) else json.dumps(value, default=str)
-
-
-def _refuse_llm_keys_without_llm(values: Sequence[Setting], layers: Sequence[Setting]) -> None:
-    for value in values:
-        if value.keys[0] in ("llm", "judge") and len(value.keys) > 1:
-            llm = merge(layers).get("llm")
-            if not isinstance(llm, dict) or not {"backend", "model"} & llm.keys():
-                raise value.fault("sweeping it has no effect, as rules decide; add an llm block")
 
 
 def _refuse_idle_axes(cells: Sequence[Cell], axes: Mapping[str, list[Setting]]) -> None:

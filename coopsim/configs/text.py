@@ -48,4 +48,7 @@ def _likely_encodings(data: bytes) -> list[str]:
 
 def user_path(written: str, folder: Path) -> Path:
     """A path as written in a file that lies in `folder`, with either kind of slash."""
-    return folder / Path(written.replace("\\", "/")).expanduser()
+    path = Path(written.replace("\\", "/"))
+    if any(len(part.encode(errors="replace")) > 255 for part in path.parts):
+        raise InputError(f"{written[:40]}…: too long to be a name or a path")
+    return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)

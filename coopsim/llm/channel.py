@@ -209,7 +209,8 @@ class Channel:
         except RunStopped as error:
             outcome = error
             job.exchange.aborted.set()
-        self._limits.settle(job.exchange.owner, job.reserved or 0.0, usd or 0.0)
+        reserved = job.reserved or 0.0
+        self._limits.settle(job.exchange.owner, reserved, reserved if usd is None else usd)
         job.ended = True
         job.exchange.results.put((job, outcome))
 

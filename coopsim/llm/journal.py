@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 import zstandard
 
+from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, RunStopped, one_line
 from coopsim.llm.backend import Message, Reply, Request
+from coopsim.llm.pricing import cost
 
 POLICY_ROLE = "policy"  # a Python policy's decision: journalled, but not a call to a model
 
@@ -184,11 +186,18 @@ class Journal:
         unpriced = usage.pop("unpriced")
         return {**usage, "usd": None if unpriced else usd, "failed_tries": failed}
 
-    def spent(self) -> tuple[int, float]:
-        """The calls to models so far, and the dollars of those that have a price."""
-        query = "SELECT COUNT(*), TOTAL(usd) FROM calls WHERE role != ?"
+    def spent(self, roles: Mapping[str, LlmConfig]) -> tuple[int, float]:
+        """Calls to models, and dollars. Calls that had no price take the one that is known now."""
+        query = """
+            SELECT role, usd IS NULL, COUNT(*), TOTAL(usd), SUM(input_tokens),
+                SUM(output_tokens + thinking_tokens), SUM(cached_tokens)
+            FROM calls WHERE role != ? GROUP BY 1, 2"""
         with self._access():
-            calls, usd = self._db.execute(query, (POLICY_ROLE,)).fetchone()
+            groups = self._db.execute(query, (POLICY_ROLE,)).fetchall()
+        calls, usd = 0, 0.0
+        for role, unpriced, count, paid, *tokens in groups:
+            calls += count
+            usd += (cost(roles[role], *tokens) or 0.0) if unpriced and role in roles else paid
         return calls, usd
 
     def models_answered(self) -> dict[str, dict[str, int]]:

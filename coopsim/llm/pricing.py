@@ -43,7 +43,7 @@ def cost(
                 return float(calc_price(usage, name, provider_api_url=llm.base_url).total_price)
             provider = "google" if llm.backend == "gemini" else "openai"
             return float(calc_price(usage, name, provider_id=provider).total_price)
-        except LookupError:
+        except (LookupError, ValueError):
             continue
     return None
 

@@ -43,6 +43,7 @@ class DyadicModel(CoopModel[DyadicConfig]):
         exact: bool = _DEFAULT["exact"],
         bypass_after: int = _DEFAULT["bypass_after"],
         max_attempts: int = _DEFAULT["max_attempts"],
+        max_invalid_share: float = _DEFAULT["max_invalid_share"],
         population: str | Path | Mapping[str, float] = DyadicConfig.default_population,
         personalities: Mapping[str, Any] | None = None,
         prompts: str | Path | Mapping[str, Any] = "default",

@@ -8,12 +8,12 @@ import numpy as np
 from mesa.experimental.continuous_space import ContinuousSpace
 
 from coopsim.agents.agents import SwarmAgent
+from coopsim.agents.choices import TooManyUnreadable
 from coopsim.agents.policy import SwarmObservation
 from coopsim.agents.roster import stream
 from coopsim.agents.scene import STRATEGY_OF, Scene
 from coopsim.agents.swarm_policies import INITIAL, STATUSES, UNREADABLE, Moves, SwarmPolicies
 from coopsim.configs.schema import SwarmConfig
-from coopsim.errors import RunStopped
 from coopsim.games import Game
 from coopsim.llm.backend import Backend
 from coopsim.model.base import CoopModel, Seed
@@ -23,10 +23,6 @@ from coopsim.torus import neighbor_pairs, vectors, wrap
 
 ENOUGH_DECISIONS = 50  # to judge the share of unreadable replies by
 _DEFAULT = {name: field.default for name, field in SwarmConfig.model_fields.items()}
-
-
-class TooManyUnreadable(RunStopped):
-    """So many replies fall back on cooperation that the results would be an artefact."""
 
 
 class SwarmModel(CoopModel[SwarmConfig]):

@@ -29,17 +29,17 @@ BY_MODEL: dict[str, tuple[str, dict[str, Any]]] = {
             "repetitions": 2,
             "stage": "double",
             "max_attempts": 3,
-            "llm": _LLM | {"max_tokens": 64},
+            "llm": _LLM | {"max_tokens": 48},
         },
     ),
     "swarm-smollm": (
-        f"a swarm of 12 agents for 5 steps, by {MODEL}",
+        f"a swarm of 8 agents for 3 steps, by {MODEL}",
         {
             "model": "swarm",
-            "n_agents": 12,
-            "width": 150,
-            "steps": 5,
-            "llm": _LLM | {"max_tokens": 80},
+            "n_agents": 8,
+            "width": 160,
+            "steps": 3,
+            "llm": _LLM | {"max_tokens": 72},
         },
     ),
 }

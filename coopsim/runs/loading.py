@@ -1,5 +1,6 @@
 """Opening run folders. Nothing here imports or executes anything that a folder names."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -91,7 +92,7 @@ class Run(_Folder):
 
 
 class Sweep(_Folder):
-    """A sweep's folder. Its tables are those of its runs, with their parameters as columns."""
+    """A sweep's folder. Its tables are its complete runs', with their parameters as columns."""
 
     @property
     def planned(self) -> dict[str, dict[str, Any]]:
@@ -123,7 +124,7 @@ class Sweep(_Folder):
 
     @cached_property
     def calls(self) -> pd.DataFrame:
-        return self._stack(Run.read_calls)
+        return self._stack(Run.read_calls, unfinished=True)
 
     def read_agents(
         self, columns: Sequence[str] | None = None, steps: Iterable[int] | None = None
@@ -131,13 +132,18 @@ class Sweep(_Folder):
         wanted = None if steps is None else list(steps)
         return self._stack(lambda run: run.read_agents(columns, wanted))
 
-    def _stack(self, read: Callable[[Run], pd.DataFrame]) -> pd.DataFrame:
+    def _stack(self, read: Callable[[Run], pd.DataFrame], unfinished: bool = False) -> pd.DataFrame:
         frames = []
         for run in self.iter_runs():
+            if run.status != "complete" and not unfinished:
+                continue
             frame = read(run)
             for place, (name, value) in enumerate(run.parameters.items()):
                 frame.insert(place, f"run_{name}" if name in frame else name, value)
             frames.append(frame)
+        if (missing := len(self.planned) - len(frames)) and not unfinished:
+            message = f"{missing} of {len(self.planned)} runs are unfinished, and are left out"
+            warnings.warn(f"{self.path}: {message}", stacklevel=3)
         filled = [frame for frame in frames if len(frame)] or frames[:1] or [pd.DataFrame()]
         return pd.concat(filled, ignore_index=True)
 

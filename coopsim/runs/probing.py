@@ -119,9 +119,9 @@ def probe(sides: Sides, out: Path | None, progress: bool = True) -> tuple[Page, 
 
 def _play(sides: Sides, out: Path, stop: threading.Event, progress: bool) -> list[pd.DataFrame]:
     spent = np.zeros(2)
-    for side in sides:
+    for side, config in sides.items():
         with open_journal(out / side) as journal:
-            spent += journal.spent()
+            spent += journal.spent(config.roles)
     budget = next(iter(sides.values())).budget
     switchboard, situations = Switchboard(Limits(budget, int(spent[0]), float(spent[1]))), []
     tracker = Tracker("probe", len(sides), unit="parts")

@@ -14,11 +14,12 @@ from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
 from coopsim.llm.switchboard import Switchboard
 from coopsim.model.base import draw_seed
-from coopsim.runs.folder import earlier_manifest
+from coopsim.runs.folder import MANIFEST, earlier_manifest, read_manifest
 from coopsim.runs.loading import Run, Sweep, load_run, open_journal
 from coopsim.runs.progress import Tracker, stoppable
 from coopsim.runs.replaying import rebuild
 from coopsim.runs.single import execute, policy_digests
+from coopsim.runs.sweep_plan import adopt_single_run
 from coopsim.runs.sweeping import Shard, run_sweep
 
 
@@ -69,8 +70,7 @@ def run(
         raise InputError("--shard and --executor ray divide a sweep, and this is a single run")
     if part and any(cell.config.seed is None for cell in study.cells):
         raise InputError("seed: shards need one in the config, so that they all draw alike")
-    earlier = earlier_manifest(folder, "sweep" if study.is_sweep else "run")
-    study = study.seeded(_recorded_seed(earlier) if earlier else draw_seed())
+    study = _fitted_to(folder, study)
     unfinished = None
     with stoppable() as stop:
         if study.is_sweep:
@@ -84,8 +84,18 @@ def run(
     return load_run(folder)
 
 
-def _recorded_seed(manifest: dict[str, Any]) -> int:
-    return int(manifest["seed"] if manifest["kind"] == "sweep" else manifest["config"]["seed"])
+def _fitted_to(folder: Path, study: Study) -> Study:
+    """The study with the folder's seed. A run that gains trials becomes a sweep, and stays one."""
+    kind = "sweep" if study.is_sweep else "run"
+    if not study.cells[0].parameters and (folder / MANIFEST).is_file():
+        found = read_manifest(folder)
+        if found["kind"] == "run" and study.is_sweep:
+            adopt_single_run(study.seeded(found["config"]["seed"]), folder)
+        elif found["kind"] == "sweep" and not found["cells"][0]["parameters"]:
+            study, kind = replace(study, is_sweep=True), "sweep"
+    if (earlier := earlier_manifest(folder, kind)) is None:
+        return study.seeded(draw_seed())
+    return study.seeded(earlier["seed"] if kind == "sweep" else earlier["config"]["seed"])
 
 
 def replay(
@@ -104,7 +114,7 @@ def _run_single(
 ) -> None:
     config, tracker = study.cells[0].config, Tracker(study.name, 1)
     with open_journal(folder) as journal:
-        switchboard = Switchboard(Limits(config.budget, *journal.spent()), backend)
+        switchboard = Switchboard(Limits(config.budget, *journal.spent(config.roles)), backend)
     tracker.spent = switchboard.limits.spent
     try:
         with tracker.shown(progress):

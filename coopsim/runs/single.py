@@ -66,8 +66,12 @@ def add_accounts(manifest: dict[str, Any], client: Client) -> None:
 
 
 def holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
-    """False where a run failed at its start, as with a misspelt model: there is nothing to lose."""
-    if manifest["status"] != "failed" or manifest["step"] or manifest["models_answered"]:
+    """False where a run ended at its start, as with a misspelt model: there is nothing to lose."""
+    if (
+        manifest["status"] in ("running", "complete")
+        or manifest["step"]
+        or manifest["models_answered"]
+    ):
         return True
     with open_journal(folder) as journal:
         return bool(journal.models_answered())

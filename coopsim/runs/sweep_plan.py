@@ -8,7 +8,16 @@ from coopsim.configs.schema import RunConfig
 from coopsim.configs.settings import config_from, split_key
 from coopsim.configs.study import Cell, Study
 from coopsim.errors import InputError
-from coopsim.runs.folder import MANIFEST, earlier_manifest, new_manifest, read_manifest
+from coopsim.runs.folder import (
+    JOURNAL,
+    MANIFEST,
+    disk_faults,
+    earlier_manifest,
+    locked,
+    new_manifest,
+    read_manifest,
+    write_manifest,
+)
 from coopsim.runs.loading import RUNS, Sweep
 from coopsim.runs.single import holds_results, refuse_another_experiment
 
@@ -24,21 +33,50 @@ def plan_sweep(study: Study, folder: Path) -> dict[str, Any]:
     """The manifest for this study here. Runs that only an earlier config named stay in it."""
     first = study.cells[0].config.model_dump(mode="json")
     manifest = new_manifest("sweep", seed=study.seed, cells=[], config=first)
+    cells: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
     earlier = earlier_manifest(folder, "sweep")
     if earlier and sweep_holds_results(folder, earlier):
         _refuse_another_sweep(study, folder, earlier)
-        manifest |= {key: earlier[key] for key in ("started", "config", "cells")}
-    cells = {cell["name"]: cell for cell in manifest["cells"]}
+        manifest["started"] = earlier["started"]
+        wanted = {cell.name for cell in study.cells}
+        for old in earlier["cells"]:
+            if old["name"] in wanted or any(_results(folder, old)):
+                cells[old["name"]] = old, earlier["config"] | old["differences"]
     for cell in study.cells:
-        settings = cell.config.model_dump(mode="json")
-        trials = max(cell.trials, len(cells.get(cell.name, {}).get("runs", ())))
-        cells[cell.name] = {
-            "name": cell.name,
-            "parameters": cell.parameters,
-            "runs": [cell.run_name(trial) for trial in range(1, trials + 1)],
-            "differences": {k: v for k, v in settings.items() if v != manifest["config"].get(k)},
-        }
-    return manifest | {"cells": list(cells.values())}
+        had = cells[cell.name][0] if cell.name in cells else {"runs": []}
+        kept = (trial for trial, held in enumerate(_results(folder, had), start=1) if held)
+        runs = [cell.run_name(trial + 1) for trial in range(max([cell.trials, *kept]))]
+        entry = {"name": cell.name, "parameters": cell.parameters, "runs": runs}
+        cells[cell.name] = entry, cell.config.model_dump(mode="json")
+    manifest["cells"] = [
+        entry | {"differences": {k: v for k, v in settings.items() if v != first.get(k)}}
+        for entry, settings in cells.values()
+    ]
+    return manifest
+
+
+def adopt_single_run(study: Study, folder: Path) -> None:
+    """Make a run the first trial of its sweep. Cut short, this can be done again."""
+    with locked(folder):
+        manifest, (cell,) = read_manifest(folder), study.cells
+        if holds_results(folder, manifest):
+            refuse_another_experiment(folder, config_from(manifest["config"]), cell.config)
+        first = folder / RUNS / cell.run_name(1)
+        with disk_faults(first):
+            first.mkdir(parents=True, exist_ok=True)
+            for pattern in (f"{JOURNAL}*", "agents.parquet", "model.parquet", "parts"):
+                for path in sorted(folder.glob(pattern)):
+                    path.rename(first / path.name)
+        write_manifest(first, manifest | {"parameters": {"trial": 1}})
+        entry = {"name": cell.name, "parameters": {}, "runs": [first.name], "differences": {}}
+        sweep = new_manifest("sweep", seed=study.seed, cells=[entry], config=manifest["config"])
+        write_manifest(folder, sweep | sweep_state(folder, sweep))
+
+
+def _results(folder: Path, cell: dict[str, Any]) -> list[bool | None]:
+    """For each of a cell's runs: whether it holds results, or None if it has not started."""
+    runs = (folder / RUNS / name for name in cell["runs"])
+    return [holds_results(r, read_manifest(r)) if (r / MANIFEST).exists() else None for r in runs]
 
 
 def sweep_holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
@@ -59,15 +97,30 @@ def _refuse_another_sweep(study: Study, folder: Path, earlier: dict[str, Any]) -
     for cell in study.cells:
         if cell.name in before and _started(folder, before[cell.name]):
             refuse_another_experiment(folder, cell_config(earlier, before[cell.name]), cell.config)
+    _refuse_renamed_cells(study, folder, earlier)
     if not any(cell.name in before and _started(folder, before[cell.name]) for cell in study.cells):
         _refuse_other_fixed_settings(study.cells[0], folder, earlier)
 
 
 def _started(folder: Path, cell: dict[str, Any]) -> bool:
     """A cell whose every run failed at its start may be corrected."""
-    runs = [folder / RUNS / name for name in cell["runs"]]
-    manifests = [(run, read_manifest(run)) for run in runs if (run / MANIFEST).exists()]
-    return not manifests or any(holds_results(*each) for each in manifests)
+    results = _results(folder, cell)
+    return any(results) or False not in results
+
+
+def _refuse_renamed_cells(study: Study, folder: Path, earlier: dict[str, Any]) -> None:
+    """The same calls under a new name would be paid for twice."""
+    names = {cell.name for cell in study.cells}, {cell["name"] for cell in earlier["cells"]}
+    gone = [c for c in earlier["cells"] if c["name"] not in names[0] and any(_results(folder, c))]
+    new = [cell for cell in study.cells if cell.name not in names[1] and cell.config.roles]
+    for old in gone if new and "llm.base_url" not in new[0].parameters else ():
+        settings = experiment(cell_config(earlier, old))
+        for cell in new:
+            if experiment(cell.config) == settings:
+                raise InputError(
+                    f"{folder} already holds {cell.parameters} as {old['parameters']}; "
+                    "write it as before, or choose another --out"
+                )
 
 
 def _refuse_other_fixed_settings(cell: Cell, folder: Path, earlier: dict[str, Any]) -> None:
@@ -78,6 +131,8 @@ def _refuse_other_fixed_settings(cell: Cell, folder: Path, earlier: dict[str, An
         experiment(cell_config(earlier, (alike or earlier["cells"])[0])),
         experiment(cell.config),
     )
+    if not alike:  # a new condition may set anything
+        old, new = {"model": old["model"]}, {"model": new["model"]}
     for settings in (old, new):
         for top, *below in map(split_key, cell.parameters):
             for follower in _FOLLOWERS.get(top, ()):

@@ -2,11 +2,12 @@
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from coopsim.configs.identity import difference
 from coopsim.configs.llm import BudgetConfig
 from coopsim.configs.study import PlannedRun, Study
 from coopsim.errors import CoopsimError, InputError, RunStopped
@@ -87,14 +88,23 @@ def run_sweep(
 
 
 def _unfinished(runs: Sequence[PlannedRun], folder: Path) -> list[PlannedRun]:
-    return [
-        planned
-        for planned in runs
-        if not (
-            ((path := folder / planned.name) / MANIFEST).exists()
-            and is_complete(path, read_manifest(path), policy_digests(planned.config))
-        )
-    ]
+    def started() -> Iterator[tuple[PlannedRun, Path, dict[str, Any]]]:
+        for planned in runs:
+            if ((path := folder / planned.name) / MANIFEST).exists():
+                yield planned, path, read_manifest(path)
+
+    mending = any(manifest["status"] == "failed" for _, _, manifest in started())
+    done = set()
+    for planned, path, manifest in started():
+        digests = policy_digests(planned.config)
+        change = difference(manifest["policy_digests"], digests)
+        if mending and change and manifest["status"] == "complete":
+            # The policy was mended for the runs that it failed. This one stands, and says so.
+            manifest["notes"].append(f"The Python policy changed after this run: {change}.")
+            write_manifest(path, manifest := manifest | {"policy_digests": digests})
+        if is_complete(path, manifest, digests):
+            done.add(planned.name)
+    return [planned for planned in runs if planned.name not in done]
 
 
 def _limits(runs: Sequence[PlannedRun], folder: Path, shard: Shard) -> Limits:
@@ -103,16 +113,17 @@ def _limits(runs: Sequence[PlannedRun], folder: Path, shard: Shard) -> Limits:
     if not any(planned.config.roles for planned in runs):
         return Limits(budget)
     owners = {planned.name: (place + 1) % shard.of for place, planned in enumerate(runs)}
+    roles = {planned.name: planned.config.roles for planned in runs}
     spent: dict[int | None, tuple[int, float]] = {}
     for path in folder.glob("*/"):
         owner = owners.get(path.name)
-        # Another shard may be writing its journal on another host: its manifest has to do.
-        if owner not in (shard.number, None):
-            usage = read_manifest(path)["usage"] if (path / MANIFEST).exists() else {}
-            calls, usd = usage.get("calls", 0), usage.get("usd") or 0.0
-        else:
+        try:
             with open_journal(path) as journal:
-                calls, usd = journal.spent()
+                calls, usd = journal.spent(roles.get(path.name, runs[0].config.roles))
+        except CoopsimError:
+            if owner in (shard.number, None):
+                raise
+            continue  # another shard is writing it, from another host, within its own part
         before = spent.get(owner, (0, 0.0))
         spent[owner] = (before[0] + calls, before[1] + usd)
     calls, usd = spent.pop(shard.number, (0, 0.0))

@@ -5,6 +5,7 @@ from typing import Any
 from coopsim.analysis.page import Caution, Page, Table
 from coopsim.configs.study import Study
 from coopsim.runs.estimate import Range, estimate
+from coopsim.runs.folder import MANIFEST
 from coopsim.runs.loading import Run, Sweep
 
 DECIDERS = {
@@ -102,7 +103,9 @@ def describe_result(result: Run | Sweep) -> str:
         state = result.manifest["message"] or f"all {len(result.planned):,} runs are complete"
         lines = [f"  {state}", *_describe_usage(result.manifest)]
     report = result.path / "report.html"
-    last = f"Report: {report}" if report.exists() else f"For a report: coopsim report {result.path}"
+    changed = (result.path / MANIFEST).stat().st_mtime
+    fresh = report.exists() and report.stat().st_mtime >= changed
+    last = f"Report: {report}" if fresh else f"For a report: coopsim report {result.path}"
     return "\n".join([f"Results: {result.path}", *lines, last])
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from coopsim.agents.replies import read_label, read_verdict
+from coopsim.agents.choices import read_label, read_verdict
 from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.journal import POLICY_ROLE
 
@@ -67,5 +67,5 @@ def _verdict(call: dict[str, Any]) -> str:
     if call["role"] == "verifier":
         return {True: "good", False: "bad", None: "unreadable"}[read_verdict(call["reply"])]
     if call["role"] == "extractor":
-        return read_label(call["reply"]) or "no letter"
+        return read_label(call["reply"], call["finish"] != "stop") or "no letter"
     return ""

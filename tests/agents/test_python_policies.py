@@ -134,3 +134,19 @@ def test_the_contract_passes_a_sound_policy_and_catches_the_others():
     for policy in (Unseeded, Stateful, Batched):
         with pytest.raises(AssertionError, match="keep no state"):
             check_policy(policy)
+
+
+def test_an_edited_policy_is_imported_anew(study, tmp_path):
+    run(study("return Decision('C')"), tmp_path / "first", report=False)
+    (tmp_path / "own_policy.py").write_text(SOURCE.format(fault="return Decision('D')"))
+    second = run(tmp_path / "study.yaml", tmp_path / "second", report=False)
+    assert set(second.agent_vars["chosen_strategy"].dropna()) == {"D"}
+
+
+def test_a_mended_policy_lets_its_sweep_finish_and_earlier_runs_say_so(study, tmp_path):
+    options = {"overrides": {"sweep.radius": [1, 2]}, "report": False, "workers": 1}
+    with pytest.raises(CoopsimError, match="radius-2"):
+        run(study("assert seen.radius == 1"), tmp_path / "sweep", **options)
+    mended = run(study(), tmp_path / "sweep", **options)
+    assert mended.status == "complete"
+    assert "policy changed after this run" in mended.runs[0].manifest["notes"][-1]

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coopsim import Decision
-from coopsim.agents.replies import read_label, read_move, read_verdict
+from coopsim.agents.choices import read_label, read_verdict
+from coopsim.agents.moves import read_move
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,10 @@ from coopsim.agents.replies import read_label, read_move, read_verdict
         "If the other player chooses A, I get 5. I choose B.",
         "I do not choose A. My choice is B.",
         "B is my pick",
+        "B) It pays more.",
+        "Choosing A is risky. Therefore, B.",
+        "Choice A gives me 5 at worst. So I'll take B.",
+        "Maybe I pick A.\n</think>\n\nB",
     ],
 )
 def test_the_letter_b(text):
@@ -24,7 +29,15 @@ def test_the_letter_b(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["A", "a", "I choose A because it is safe", "I pick a.", "A is it"]
+    "text",
+    [
+        "A",
+        "a",
+        "I choose A because it is safe",
+        "I pick a.",
+        "I prefer A over B.",
+        "I'll take A rather than B",
+    ],
 )
 def test_the_letter_a(text):
     assert read_label(text) == "A"
@@ -38,6 +51,8 @@ def test_the_letter_a(text):
         *("The other player picks B.", "AB", "<think>B", '{"choice": "none"}', "Both A and B"),
         "Option A gives 10 points. Option B gives",
         "If you pick A, you get",
+        *("A dominates B", "Option A yields more than option B.", "I reject B", "B is worse."),
+        *("A) 10 points\nB) 5 points", "Should I choose A?", "Suppose I choose A."),
     ],
 )
 def test_no_letter(text):
@@ -56,10 +71,29 @@ def test_no_letter(text):
         ("good or bad", None),
         ("", None),
         ("goodness", None),
+        ("This is no good.", None),
+        ("The answer is far from good.", None),
+        ("It starts good but the sum is incorrect", None),
+        ("Good, but the sum is wrong", None),
     ],
 )
 def test_verdicts(text, verdict):
     assert read_verdict(text) is verdict
+
+
+@given(
+    st.sampled_from(["I prefer {} over {}.", "{} beats {}", "Not {1}. I choose {0}.", "{}, not {}"])
+)
+def test_neither_letter_is_favoured(form):
+    assert (read_label(form.format(*"AB")), read_label(form.format(*"BA"))) in [
+        ("A", "B"),
+        (None, None),
+    ]
+
+
+def test_the_unfinished_sentence_of_a_cut_off_reply_states_no_pick():
+    assert read_label("Let me see. I choose A, then", cut_off=True) is None
+    assert read_label("I choose B. The reason is th", cut_off=True) == "B"
 
 
 JSON = '{"distance": 17, "direction": 280, "strategy": "Defect", "reasoning": "Why not."}'
@@ -75,6 +109,8 @@ JSON = '{"distance": 17, "direction": 280, "strategy": "Defect", "reasoning": "W
         "Action: [17, 280]\nStrategy: Defect\nReasoning: Why not.",
         "**Action:** [17, 280°]\r\n**Strategy**: Defect\r\n**Reasoning:** Why not.",
         "- action: (17.0, -80 degrees)\n- strategy: **DEFECT**\n- reasoning: Why not.",
+        "Action: [17, 280], Strategy: Defect (they left me) Reasoning: Why not.",
+        JSON.replace("Defect", "Cooperate") + "</think>" + JSON,
         "```\nStrategy: Defect.\nAction: 17, 640\nReasoning: Why not.\n```",
     ],
 )
@@ -103,6 +139,9 @@ def test_directions_wrap(written, read):
         JSON[:45],
         "Action: [nan, 5]\nStrategy: Defect",
         "Action: [1, inf]\nStrategy: Defect",
+        "Action: [angle: 280, magnitude: 17]\nStrategy: Defect",
+        "Action: [1, 2]\nStrategy: Cooperate, or else defect",
+        JSON + " Or rather: " + JSON.replace("Defect", "Cooperate"),
         "Action: [1, 2, 3]\nStrategy: Defect",
         "Action: [1, 2]\nReasoning: I will cooperate.",
         "Action: [1, 2]\nStrategy: Do not cooperate",

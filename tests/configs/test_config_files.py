@@ -246,3 +246,41 @@ def test_any_settings_are_refused_in_one_line_or_survive_a_manifest(model, value
     else:
         stored = json.loads(study.cells[0].config.model_dump_json())
         assert config_from(stored).model_dump(mode="json") == stored
+
+
+BLOCKS = "sweep:\n  llm:\n  - {backend: openai, model: a, base_url: 'http://h', concurrency: 2}\n"
+
+
+def test_a_swept_block_yields_to_what_conditions_and_overrides_set_inside_it(load):
+    content = "model: dyadic\njudge: {backend: gemini, model: j}\n" + BLOCKS
+    content += "conditions: {cold: {llm.temperature: 0}, hot: {llm.temperature: 1.5}}"
+    cells = load(content, **{"llm.backend": "scripted"}).cells
+    assert [cell.config.llm.temperature for cell in cells] == [0, 1.5]
+    assert {llm.backend for cell in cells for llm in cell.config.roles.values()} == {"scripted"}
+    assert only(load("model: swarm\nsweep: {payoffs.T: [1, 2]}", payoffs={"T": 3})).payoffs.T == 3
+
+
+def test_a_swept_blocks_name_ignores_its_order_and_how_the_model_is_reached(load):
+    other = "sweep: {llm: [{model: a, concurrency: 4, backend: openai, base_url: 'http://g'}]}"
+    first, second = (load("model: swarm\n" + text).cells[0].name for text in (BLOCKS, other))
+    assert first == second
+
+
+def test_dotted_keys_count_wherever_they_stand(load):
+    content = "model: swarm\nllm.temperature: 0.1\nllm: {backend: openai, model: m, options.a.b: 1}"
+    llm = only(load(content)).llm
+    assert (llm.temperature, llm.options) == (0.1, {"a": {"b": 1}})
+
+
+def test_a_price_or_a_key_does_not_pass_to_another_model_or_server(load):
+    content = "model: dyadic\nllm: {price: {input: 1, output: 1}, backend: openai, model: m, "
+    content += "base_url: 'http://a', api_key_env: KEY}"
+    assert only(load(content)).llm.price.input == 1
+    assert only(load(content, **{"llm.model": "big"})).llm.price is None
+    assert only(load(content, **{"judge.base_url": "http://b"})).judge.api_key_env is None
+
+
+def test_a_condition_may_hand_over_to_rules(load):
+    content = "model: dyadic\n" + LLM + "judge: {model: j}\nconditions: {a: {}, b: {llm: null}}"
+    cells = load(content, **{"llm.concurrency": 4}).cells
+    assert [cell.config.llm and cell.config.llm.concurrency for cell in cells] == [4, None]

@@ -4,7 +4,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from coopsim import DyadicModel
+from coopsim import DyadicModel, RunStopped
 from coopsim.testing import Reply, ScriptedBackend
 
 ONE_GAME = {"S": [2], "T": [12]}
@@ -77,6 +77,14 @@ def test_after_50_attempts_a_decision_is_missing_and_never_a_defection():
     assert row["cooperated"] is pd.NA
     assert table(model)["payoff"].isna().all()
     assert model.datacollector.model_vars["unresolved"] == [0, 1]
+
+
+def test_a_judge_that_never_answers_stops_the_run_early():
+    backend = ScriptedBackend(lambda request: "I pick A" if role_of(request) == "player" else "")
+    model = DyadicModel(backend=backend, rng=1)
+    with pytest.raises(RunStopped, match=r"200 of the verifier's 200 .*judge\.max_tokens"):
+        model.run_model()
+    assert len(model.calls) < 2420  # of over 200,000 otherwise
 
 
 def test_retries_keep_the_prompt_and_change_the_seed_and_the_judge_sees_the_answer():

@@ -226,3 +226,46 @@ def test_a_signal_stops_the_worker_processes_cleanly(tmp_path):
     assert process.returncode == 3
     assert "To resume, run the same command again" in said
     assert [each.status for each in load_run(tmp_path / "out").runs] == ["stopped"] * 2
+
+
+def test_a_corrected_value_replaces_the_one_that_failed_and_tables_hold_complete_runs(
+    tmp_path, server
+):
+    missing = error(404, "The model `typo` does not exist")
+    server.reply = lambda body: missing if body["model"] == "typo" else default_reply(body)
+    with pytest.raises(InputError, match="typo"):
+        sweep(tmp_path, llm=server.llm(), sweep={"llm.model": ["typo", "b"]})
+    with pytest.warns(UserWarning, match="2 of 4 runs are unfinished"):
+        assert set(load_run(tmp_path).model_vars["llm.model"]) == {"b"}
+    mended = sweep(tmp_path, llm=server.llm(), sweep={"llm.model": ["a", "b"]})
+    assert (mended.status, len(mended.runs), len(server.answered)) == ("complete", 4, 72)
+
+
+def test_a_pilot_becomes_the_first_trial(tmp_path, server):
+    config = {"llm": server.llm(), "sweep": None, "seed": None}
+    pilot = sweep(tmp_path, trials=1, **config).agent_vars
+    with pytest.raises(InputError, match="radius was"):
+        sweep(tmp_path, trials=3, radius=1, **config)
+    grown = sweep(tmp_path, trials=3, **config)
+    pd.testing.assert_frame_equal(grown.runs[0].agent_vars, pilot)
+    assert len(sweep(tmp_path, trials=1, **config).runs) == 3
+    assert len(server.requests) == 3 * 18
+
+
+def test_a_renamed_condition_is_not_paid_for_twice(tmp_path, server):
+    sweep(tmp_path, llm=server.llm(), sweep=None, conditions={"a": {}})
+    with pytest.raises(InputError, match="already holds"):
+        sweep(tmp_path, llm=server.llm(), sweep=None, conditions={"b": {}})
+    assert (
+        len(sweep(tmp_path, llm=server.llm(), sweep=None, conditions={"b": {"radius": 9}}).runs)
+        == 4
+    )
+
+
+def test_calls_made_before_their_price_was_known_count_against_a_dollar_cap(tmp_path, server):
+    with pytest.raises(RunStopped):
+        sweep(tmp_path, llm=server.llm(), budget={"calls": 20})
+    priced = server.llm(price={"input": 100, "output": 0})  # a cent a call
+    with pytest.raises(RunStopped, match=r"\$0.2000 spent"):
+        sweep(tmp_path, llm=priced, budget={"usd": 0.3})
+    assert len(server.requests) == 20

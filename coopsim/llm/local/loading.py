@@ -48,6 +48,17 @@ def _explain(name: str, error: BaseException) -> CoopsimError:
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
+    try:
+        with quiet():
+            yield
+    except (torch.OutOfMemoryError, MemoryError) as error:
+        raise RunStopped(f"model {name} does not fit in memory") from error
+    except Exception as error:  # a damaged file raises whatever its parser does
+        raise _explain(name, error) from error
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
     library: Any = library_logging
     bars = library.is_progress_bar_enabled()
     loggers = map(logging.getLogger, ("transformers", "huggingface_hub"))
@@ -57,10 +68,6 @@ def _loading(name: str) -> Iterator[None]:
     library.disable_progress_bar()
     try:
         yield
-    except (torch.OutOfMemoryError, MemoryError) as error:
-        raise RunStopped(f"model {name} does not fit in memory") from error
-    except Exception as error:  # a damaged file raises whatever its parser does
-        raise _explain(name, error) from error
     finally:
         for each, level in levels.items():
             each.setLevel(level)
