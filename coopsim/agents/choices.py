@@ -23,7 +23,7 @@ _STATEMENTS = tuple(
 )
 # Words that make what follows in the sentence a supposition, a denial, or someone else's pick.
 _HEDGE = re.compile(
-    r"\b(not|no|never|neither|cannot|if|when|unless|whether|suppose|assum\w+|maybe|might|could"
+    r"\b(not|no(?!,)|never|neither|cannot|if|when|unless|whether|suppose|assum\w+|maybe|might|could"
     r"|either|other|they|wrong|worse|worst|bad)\b|n['’]t\b",
     re.IGNORECASE,
 )

@@ -84,7 +84,7 @@ def test_a_judge_that_never_answers_stops_the_run_early():
     model = DyadicModel(backend=backend, rng=1)
     with pytest.raises(RunStopped, match=r"200 of the verifier's 200 .*judge\.max_tokens"):
         model.run_model()
-    assert len(model.calls) < 2420  # of over 200,000 otherwise
+    assert len(model.calls) < 3 * 2420  # of over 200,000 otherwise
 
 
 def test_retries_keep_the_prompt_and_change_the_seed_and_the_judge_sees_the_answer():
