@@ -70,7 +70,7 @@ class Tracker:
         models = list(self._active.values())
         facts = [f"{self.done:,}/{self.total:,} {self._unit}"] if self.total > 1 else []
         calls, usd = self.spent()
-        facts += [f"{calls:,} calls"] * (calls > 0) + [f"${usd:,.2f}"] * (usd > 0)
+        facts += [f"{calls:,} call{'s' * (calls > 1)}"] * (calls > 0) + [f"${usd:,.2f}"] * (usd > 0)
         return self.done + sum(map(_share_done, models)), ", ".join(facts)
 
     @contextmanager
