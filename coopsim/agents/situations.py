@@ -8,13 +8,15 @@ from coopsim.configs.schema import SwarmConfig
 from coopsim.games import Floats, Ints
 from coopsim.torus import Pairs, vectors
 
-# The agent's games with each neighbour, newest first, as its strategy and then the neighbour's.
-SITUATIONS = {
-    "alone": (),
-    "among cooperators": ("CC", "CC", "CC"),
-    "among defectors": ("CD", "CD", "CD"),
-    "betrayed": ("CD", "CC", "CC"),
-    "forgiven": ("DC", "DC", "CC"),
+# The agent's games with each neighbour, nearest neighbour and newest game first. A game is the
+# agent's strategy and then the neighbour's.
+_FRIEND = ("CC", "CC", "CC")
+SITUATIONS: dict[str, list[tuple[str, ...]]] = {
+    "alone": [],
+    "among cooperators": [_FRIEND] * 4,
+    "among defectors": [("CD", "CD", "CD")] * 4,
+    "betrayed": [("CD", "CC", "CC"), *[_FRIEND] * 3],
+    "forgiven": [("DC", "DC", "CC")] * 4,
 }
 MEMORY_LENGTH = 3
 # The neighbours stand to one side, so that a move is toward them or away from them.
@@ -37,15 +39,16 @@ def stage(
     extras = np.setdiff1d(np.arange(roster.size), subjects)[:count]
     distance = np.resize(config.radius * _DISTANCES, count)
     offset = vectors(distance, (bearings[:, None] + _ANGLES).ravel()[:count])
+    played = [[[side == "C" for side in game] for game in each] for each in games or [_FRIEND]]
+    sides = np.resize(np.array(played), (count, MEMORY_LENGTH, 2))
     cooperating = np.ones(roster.size, bool)
-    if games:
-        cooperating[subjects], cooperating[extras] = (side == "C" for side in games[0])
-    remembered = (games or ("CC",) * MEMORY_LENGTH)[: config.memory_length]
+    cooperating[subjects], cooperating[extras] = played[0][0][0], sides[:, 0, 1]
+    remembered = min(config.memory_length, MEMORY_LENGTH)
     histories = Histories(
-        np.tile(step - 1 - np.arange(len(remembered), dtype=np.int32), (count, 1)),
-        np.tile(np.array([game[0] == "C" for game in remembered], bool), (count, 1)),
-        np.tile(np.array([game[1] == "C" for game in remembered], bool), (count, 1)),
-        np.repeat(distance[:, None], len(remembered), axis=1),
+        np.tile(step - 1 - np.arange(remembered, dtype=np.int32), (count, 1)),
+        sides[:, :remembered, 0],
+        sides[:, :remembered, 1],
+        np.repeat(distance[:, None], remembered, axis=1),
     )
     pairs = Pairs(np.repeat(subjects, NEIGHBORS)[:count], extras, offset, distance)
     positions, scores = np.full((roster.size, 2), config.width / 2), np.zeros(roster.size)

@@ -90,7 +90,7 @@ class SwarmPolicies:
         """After Nishimoto, Suzuki and Arita, but read from the present configuration."""
         size, viewers, pairs = scene.roster.size, scene.viewers, scene.pairs
         trusted = viewed_cooperates = scene.cooperating[scene.viewed]
-        for game in range(scene.config.memory_length):
+        for game in range(scene.histories.step.shape[1]):
             step, first, second, _ = (column[:, game] for column in scene.histories)
             trusted = trusted & np.concatenate([second | (step == 0), first | (step == 0)])
         neighbors = np.bincount(viewers, minlength=size)

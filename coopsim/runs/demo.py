@@ -14,11 +14,11 @@ from coopsim.runs.telling import describe_run
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _LLM = {"backend": "transformers", "model": MODEL}
 BY_RULES: dict[str, tuple[str, dict[str, Any]]] = {
-    "dyadic-rules": (
+    "dyadic": (
         "121 one-shot games, by the rules of five human phenotypes",
         {"model": "dyadic"},
     ),
-    "swarm-rules": ("a swarm of 100 agents for 500 steps, by rules", {"model": "swarm"}),
+    "swarm": ("a swarm of 100 agents for 500 steps, by rules", {"model": "swarm"}),
 }
 BY_MODEL: dict[str, tuple[str, dict[str, Any]]] = {
     "dyadic-smollm": (

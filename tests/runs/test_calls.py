@@ -20,17 +20,6 @@ from tests.servers import OpenAIServer, default_reply, error, in_turn
 KEY = "sk-Zq81xW4mPv07LtB3dRy9"
 
 
-@pytest.fixture
-def server():
-    with OpenAIServer() as running:
-        yield running
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "run"
-
-
 def choices_of(body):
     schema = body.get("response_format", {}).get("json_schema", {}).get("schema", {})
     return schema.get("properties", {}).get("choice", {}).get("enum", [])

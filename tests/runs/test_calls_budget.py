@@ -6,20 +6,9 @@ import pytest
 
 from coopsim import load_run
 from tests.calling import assert_same_tables, coopsim, dyadic, run_arguments, swarm
-from tests.servers import OpenAIServer, completion, default_reply
+from tests.servers import completion, default_reply
 
 PRICE = {"input": 2, "output": 10, "cached_input": 1}
-
-
-@pytest.fixture
-def server():
-    with OpenAIServer() as running:
-        yield running
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "run"
 
 
 def thinking_reply(body):

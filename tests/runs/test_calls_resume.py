@@ -20,18 +20,7 @@ from tests.calling import (
     swarm,
     wait_until,
 )
-from tests.servers import FAULTS, OpenAIServer, default_reply, random_faults
-
-
-@pytest.fixture
-def server():
-    with OpenAIServer() as running:
-        yield running
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "run"
+from tests.servers import FAULTS, default_reply, random_faults
 
 
 @pytest.fixture

@@ -62,3 +62,10 @@ def test_the_interval_of_a_difference_is_newcombes():
     """His worked example (Statistics in Medicine 17, 1998): 56 of 70 against 48 of 80."""
     first, second = pd.Series([1] * 56 + [0] * 14), pd.Series([1] * 48 + [0] * 32)
     assert proportion_difference(first, second) == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
+
+
+def test_one_betrayal_in_four_tells_a_low_tolerance_from_a_high_one(tmp_path):
+    for name, tolerance, cooperated in (("low", 0.2, 0), ("high", 0.3, 1)):
+        (tmp_path / "g.yaml").write_text(f"name: g\nrules: {{swarm: {{tolerance: {tolerance}}}}}")
+        coopsim("personality", "probe", "g.yaml", "--out", name, "--set", "games={S: 1, T: 2}")
+        assert situations(tmp_path / name)["personality"]["cooperated", "betrayed"] == cooperated
