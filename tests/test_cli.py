@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from coopsim.configs.presets import presets
 from coopsim.runs import demo
@@ -70,3 +71,13 @@ def test_the_demo_summarises_four_runs_and_writes_one_report(tmp_path, monkeypat
     assert "This reply is scripted." in done.out
     assert "not human-like" in done.out
     assert (tmp_path / "runs/demo/report.html").read_text().count("<figure") >= 4
+
+
+def test_attention_and_animate_are_wired_to_their_options(tmp_path):
+    plan = coopsim("attention", "dyadic-qwen", "--knockout", "--bands", "1", "--dry-run")
+    # 242 prompts: saliency, exact, and for each of four payoffs a knock-out and its control
+    assert f"{242 * (2 + 4 * 2):,} forward passes" in plan.out
+    coopsim("run", "swarm-class-b", "--set", "steps=4", "--no-report")
+    assert coopsim("animate", "runs/swarm-class-b", "--out", "b.gif", "--every", "2").status == 0
+    with Image.open(tmp_path / "b.gif") as animation:
+        assert animation.n_frames == 3

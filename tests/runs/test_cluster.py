@@ -47,10 +47,13 @@ def on_ray(cluster, monkeypatch):
 def test_identical_tables_by_rules_and_by_a_server_even_if_a_worker_is_lost(on_ray, tmp_path):
     killed, released = [], threading.Event()
 
+    def holders():
+        texts = (path.read_text() for path in tmp_path.glob("ray/runs/*llm*/.holder"))
+        return re.findall(r"process (\d+) ", " ".join(texts))
+
     def kill_a_worker():
-        holders = lambda: list(tmp_path.glob("ray/runs/*llm*/.holder"))  # noqa: E731
         wait_until(lambda: len(server.requests) > 108 and holders())
-        killed.append(int(re.search(r"\d+", holders()[0].read_text())[0]))
+        killed.append(int(holders()[0]))
         os.kill(killed[0], signal.SIGKILL)
         released.set()
 
@@ -61,7 +64,7 @@ def test_identical_tables_by_rules_and_by_a_server_even_if_a_worker_is_lost(on_r
         threading.Thread(target=kill_a_worker, daemon=True).start()
         on_ray(config, tmp_path / "ray")
     assert_same_tables(tmp_path / "ray", tmp_path / "local")
-    assert killed != [os.getpid()]
+    assert len(killed) == 1
     assert 2 * 108 <= len(server.requests) <= 2 * 108 + 4  # the lost worker's calls in flight
 
 
