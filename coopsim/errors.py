@@ -31,9 +31,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        missing = module if module.startswith(error.name or "") else error.name
         raise MissingExtra(
-            f"{error.name or module} is not installed. In a clone of coopsim, run: "
-            f'pip install ".[{extra}]"'
+            f'{missing} is not installed. In a clone of coopsim, run: pip install ".[{extra}]"'
         ) from error
 
 
