@@ -58,6 +58,17 @@ class Diverged(InputError):
     """The run asks for something other than what its journal holds."""
 
 
+@contextmanager
+def database_faults(path: Path | None, kind: str) -> Iterator[None]:
+    """A full disk is a stop; anything else is a damaged file."""
+    try:
+        yield
+    except (sqlite3.DatabaseError, zstandard.ZstdError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):
+            raise RunStopped(f"cannot write {path}: {error}; free space") from None
+        raise InputError(f"{path}: cannot be read as {kind}: {error}") from None
+
+
 def show_messages(messages: Any) -> str:
     return "\n\n".join(f"[{role}]\n{content}" for role, content in messages)
 
@@ -90,13 +101,8 @@ class Journal:
 
     @contextmanager
     def _access(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            except (sqlite3.DatabaseError, zstandard.ZstdError) as error:
-                if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):
-                    raise RunStopped(f"cannot write {self.path}: {error}; free space") from None
-                raise InputError(f"{self.path}: cannot be read as a journal: {error}") from None
+        with self._lock, database_faults(self.path, "a journal"):
+            yield
 
     def lookup(self, key: CallKey, request: Request) -> Reply | None:
         """The recorded reply, if there is one. It must have answered this very request."""

@@ -48,6 +48,10 @@ def cost(
     return None
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
 def worst_cost(llm: LlmConfig, request: Request) -> float:
     """The most that a call can cost: no tokenizer makes more tokens than there are bytes."""
     size = sum(len(content.encode()) + _TOKENS_PER_TURN for _, content in request.messages)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from coopsim.errors import InputError
 from coopsim.llm.journal import Journal
+from coopsim.model.collector import to_frame
 from coopsim.runs.folder import JOURNAL, MANIFEST, read_manifest
 from coopsim.runs.tables import read_table
 
@@ -85,10 +86,7 @@ class Run(_Folder):
         table = read_table(self.path, name, None if columns is None else list(columns), steps)
         if table is None and self.status == "complete":
             raise InputError(f"{self.path / name}.parquet: missing; coopsim replay rebuilds it")
-        frame = (
-            pd.DataFrame(columns=list(columns or ["step"])) if table is None else table.to_pandas()
-        )
-        return frame.astype({"cooperated": "boolean"}) if "cooperated" in frame else frame
+        return pd.DataFrame(columns=list(columns or ["step"])) if table is None else to_frame(table)
 
 
 class Sweep(_Folder):

@@ -25,7 +25,6 @@ from coopsim.runs.folder import (
     earlier_manifest,
     locked,
     new_manifest,
-    versions,
     write_manifest,
 )
 from coopsim.runs.loading import open_journal
@@ -136,7 +135,7 @@ def _resumed(earlier: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
             if change := difference(earlier[key], fresh[key]):
                 notes.append(f"The {what} changed when the run resumed: {change}.")
     kept = {key: earlier[key] for key in ("started", "step", "usage", "models_answered")}
-    return fresh | kept | {"notes": notes, "versions": versions()}
+    return fresh | kept | {"notes": notes}
 
 
 def _record(

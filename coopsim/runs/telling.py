@@ -4,6 +4,7 @@ from typing import Any
 
 from coopsim.analysis.page import Caution, Page, Table
 from coopsim.configs.study import Study
+from coopsim.llm.pricing import dollars
 from coopsim.runs.estimate import Range, estimate
 from coopsim.runs.folder import MANIFEST
 from coopsim.runs.loading import Run, Sweep
@@ -21,10 +22,6 @@ def _span(values: Range, form: str = "{:,.0f}") -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
-
-
 def describe_estimate(study: Study) -> str:
     total, budget = estimate(study), study.cells[0].config.budget
     lines = [
@@ -35,15 +32,15 @@ def describe_estimate(study: Study) -> str:
     if not total.prompts:
         return "\n".join([*lines, "Calls:         0 (no language model decides)"])
     most = f" (never over {total.most_calls:,})" if total.most_calls > total.calls[1] else ""
-    dollars = " to ".join(dict.fromkeys(map(_dollars, total.usd)))
+    price = " to ".join(dict.fromkeys(map(dollars, total.usd)))
     if total.unpriced:
-        known = f"{dollars}, plus " if total.usd[1] else ""
-        dollars = f"{known}unknown for {', '.join(sorted(total.unpriced))} (give llm.price)"
+        known = f"{price}, plus " if total.usd[1] else ""
+        price = f"{known}unknown for {', '.join(sorted(total.unpriced))} (give llm.price)"
     lines += [
         f"Calls:         {_span(total.calls)}{most}",
         f"Input tokens:  {_span(total.input_tokens)}",
         f"Output tokens: {_span(total.output_tokens)}",
-        f"Cost:          {dollars}",
+        f"Cost:          {price}",
         "The high end has every reply using all its max_tokens. Cache discounts are left out.",
     ]
     for key, needed in (("calls", total.calls), ("usd", total.usd)):
@@ -60,7 +57,7 @@ def _describe_usage(manifest: dict[str, Any]) -> list[str]:
     models = {
         m for role, each in manifest["models_answered"].items() if role != "policy" for m in each
     }
-    price = "price unknown" if usage["usd"] is None else _dollars(usage["usd"])
+    price = "price unknown" if usage["usd"] is None else dollars(usage["usd"])
     lines = [
         f"  {usage['calls']:,} calls to {', '.join(sorted(models))}: {tokens:,} tokens, {price}"
     ]

@@ -3,11 +3,12 @@
 from contextlib import suppress
 
 from coopsim.errors import InputError
+from coopsim.llm.pricing import dollars
 from coopsim.server.catalogue import Entry
 from coopsim.server.notices import Notices
 from coopsim.server.player import Player
 from coopsim.server.sources import SavedSource, Source
-from coopsim.server.wording import View, counted, dollars
+from coopsim.server.wording import View, counted
 from coopsim.server.workspace import Workspace
 
 _DESCRIBED = {

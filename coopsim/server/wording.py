@@ -19,10 +19,6 @@ def number(value: float, decimals: int = 2) -> str:
     return f"{round(value, decimals) + 0.0:,.{decimals}f}".replace("-", "−")
 
 
-def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
-
-
 def counted(count: float, noun: str) -> str:
     return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
 

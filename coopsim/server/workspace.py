@@ -14,13 +14,13 @@ from coopsim.configs.study import load_study
 from coopsim.errors import InputError
 from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
-from coopsim.llm.pricing import cost
+from coopsim.llm.pricing import cost, dollars
 from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.saving import claim, short_settings
 from coopsim.server.catalogue import Catalogue
 from coopsim.server.dyadic_view import Humans
 from coopsim.server.personalities import configured_personalities
-from coopsim.server.wording import View, counted, dollars
+from coopsim.server.wording import View, counted
 
 # For a server that may charge, when the config sets no budget.
 DEFAULT_USD, DEFAULT_CALLS = 1.0, 2000

@@ -2,12 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from coopsim.errors import InputError, RunStopped
+from coopsim.llm.journal import database_faults
 
 _SET_UP = """
 PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;
@@ -17,19 +17,10 @@ CREATE TABLE IF NOT EXISTS passes (key TEXT PRIMARY KEY, result TEXT);
 
 class PassLog:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._access = partial(database_faults, path, "a log of passes")
         with self._access():
             self._db = sqlite3.connect(path, isolation_level=None)
             self._db.executescript(_SET_UP)
-
-    @contextmanager
-    def _access(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-                raise RunStopped(f"cannot write {self._path}: {error}; free space") from None
-            raise InputError(f"{self._path}: cannot be read: {error}") from None
 
     def get(self, key: str) -> Any:
         with self._access():
