@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM
 from transformers.utils import logging
 
-from coopsim.configs.study import load_study
+from coopsim.configs.study.plan import load_study
 from coopsim.runs.attention.passes import measure, open_model, tokenize
 from coopsim.runs.attention.plan import AttentionPlan
 

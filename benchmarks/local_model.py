@@ -11,13 +11,13 @@ from transformers import AutoModelForCausalLM, ContinuousBatchingConfig, Generat
 from transformers.utils import logging
 
 from coopsim import DyadicModel, SwarmModel
-from coopsim.agents.dyadic_prompts import DyadicPrompts
-from coopsim.agents.moves import read_move
-from coopsim.agents.swarm_prompts import SwarmPrompts, reply_schema
+from coopsim.agents.dyadic.prompts import DyadicPrompts
+from coopsim.agents.replies.moves import read_move
+from coopsim.agents.swarm.prompts import SwarmPrompts, reply_schema
 from coopsim.configs.llm import LlmConfig
 from coopsim.llm.backend import Reply, Request
+from coopsim.llm.backends.transformers import TransformersBackend
 from coopsim.llm.chat import prompt_text
-from coopsim.llm.transformers import TransformersBackend
 
 SWARM_MODEL, SWARM_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct", 6
 EXACT_MODEL, EXACT_TARGET = "HuggingFaceTB/SmolLM2-135M-Instruct", 20

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from benchmarks.measuring import seconds
 from coopsim import load_run, run
-from coopsim.testing import Reply, ScriptedBackend
+from coopsim.llm.backend import Reply
+from coopsim.llm.backends.scripted import ScriptedBackend
 
 CALL_SECONDS = 0.010  # a call's share of the time, at 100 calls a second
 REASONING = "Given my high agreeableness I stay near agent {}, who has cooperated with me before."

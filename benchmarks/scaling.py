@@ -5,9 +5,9 @@ import threading
 from pathlib import Path
 
 from benchmarks.measuring import in_fresh_process, paper_density, peak_megabytes, seconds
-from coopsim.configs.settings import config_from
-from coopsim.configs.study import PlannedRun
-from coopsim.runs.single import execute
+from coopsim.configs.checking import config_from
+from coopsim.configs.study.plan import PlannedRun
+from coopsim.runs.execute import execute
 
 # A key and a row number, each copied as pairs are added, and three games with room to grow.
 BYTES_A_PAIR = 2 * 12 + 1.5 * 3 * 12

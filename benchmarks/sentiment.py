@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from coopsim.analysis.sentiment_model import MODEL, DistilBert
+from coopsim.analysis.swarm.sentiment_model import MODEL, DistilBert
 
 TARGET = 3.0
 ROUNDS, SENTENCES_A_ROUND = 3, 100

@@ -9,8 +9,8 @@ from transformers import AutoTokenizer
 
 from coopsim import DyadicModel, SwarmModel
 from coopsim.llm.backend import Message, Request
+from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.llm.chat import prompt_text
-from coopsim.testing import ScriptedBackend
 
 TOKENIZER = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
 ANSWER = "With A, I get 10 or 3. With B, I get 12 or 5. B pays more either way, so I pick B."

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coopsim.agents.policy import Decision, DyadicObservation, Policy, SwarmObservation
     from coopsim.errors import CoopsimError, InputError, RunStopped
-    from coopsim.model.dyadic import DyadicModel
-    from coopsim.model.swarm import SwarmModel
+    from coopsim.model.dyadic.model import DyadicModel
+    from coopsim.model.swarm.model import SwarmModel
     from coopsim.runs.attention.folder import load_attention
-    from coopsim.runs.attention.running import run_attention
-    from coopsim.runs.exporting import export_animation
-    from coopsim.runs.loading import Run, Sweep, load_run
-    from coopsim.runs.reporting import write_report
-    from coopsim.runs.running import replay, run
-    from coopsim.runs.saving import save_run
+    from coopsim.runs.attention.study import run_attention
+    from coopsim.runs.folder.loading import Run, Sweep, load_run
+    from coopsim.runs.folder.saving import save_run
+    from coopsim.runs.report import write_report
+    from coopsim.runs.study import replay, run
+    from coopsim.runs.swarm.animate import export_animation
 
 __all__ = [
     "CoopsimError",
@@ -45,12 +45,12 @@ _HOMES = {
     "model.dyadic": ("DyadicModel",),
     "model.swarm": ("SwarmModel",),
     "runs.attention.folder": ("load_attention",),
-    "runs.attention.running": ("run_attention",),
-    "runs.exporting": ("export_animation",),
-    "runs.reporting": ("write_report",),
-    "runs.saving": ("save_run",),
-    "runs.loading": ("Run", "Sweep", "load_run"),
-    "runs.running": ("replay", "run"),
+    "runs.attention.study": ("run_attention",),
+    "runs.swarm.animate": ("export_animation",),
+    "runs.report": ("write_report",),
+    "runs.folder.saving": ("save_run",),
+    "runs.folder.loading": ("Run", "Sweep", "load_run"),
+    "runs.study": ("replay", "run"),
 }
 
 

@@ -22,7 +22,7 @@ app = typer.Typer(
 personality = typer.Typer(help="List, create and probe personalities.", no_args_is_help=True)
 app.add_typer(personality, name="personality")
 
-Config = Annotated[str, typer.Argument(help="A config file, or the name of a preset.")]
+ConfigArgument = Annotated[str, typer.Argument(help="A config file, or the name of a preset.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to write to.")]
 Set = Annotated[
     list[str] | None,
@@ -39,7 +39,7 @@ NoReport = Annotated[bool, typer.Option("--no-report", help="Write the data only
 
 @app.command()
 def run(
-    config: Config,
+    config: ConfigArgument,
     assignments: Set = None,
     out: Out = None,
     dry_run: DryRun = False,
@@ -53,14 +53,14 @@ def run(
     ] = None,
 ) -> None:
     """Run a config or a preset, single or swept. The same command again resumes."""
-    from coopsim.configs.study import parse_overrides
-    from coopsim.runs import running, telling
+    from coopsim.configs.study.plan import parse_overrides
+    from coopsim.runs import study, terminal
 
     overrides = parse_overrides(assignments or ())
     if dry_run:
-        print(telling.describe_estimate(running.prepare(config, overrides)))
+        print(terminal.describe_estimate(study.prepare(config, overrides)))
         return
-    result = running.run(
+    result = study.run(
         config,
         out,
         overrides=overrides,
@@ -69,7 +69,7 @@ def run(
         executor=executor,
         shard=shard,
     )
-    print(telling.describe_result(result))
+    print(terminal.describe_result(result))
 
 
 @app.command()
@@ -79,10 +79,10 @@ def replay(
     no_report: NoReport = False,
 ) -> None:
     """Rebuild a run from its journal, with no backend and no key."""
-    from coopsim.runs import running, telling
+    from coopsim.runs import study, terminal
 
-    result = running.replay(folder, out, report=not no_report)
-    print(f"Rebuilt from the journal, with no call made.\n{telling.describe_result(result)}")
+    result = study.replay(folder, out, report=not no_report)
+    print(f"Rebuilt from the journal, with no call made.\n{terminal.describe_result(result)}")
 
 
 @app.command()
@@ -103,7 +103,7 @@ def report(
     ] = False,
 ) -> None:
     """Analyse and compare runs, sweeps or matrix files, in one HTML page."""
-    from coopsim.runs.reporting import write_report
+    from coopsim.runs.report import write_report
 
     sample = {} if sentiment_sample is None else {"sentiment_sample": sentiment_sample}
     chosen = {"sentiment_sample": None} if sentiment_all else sample
@@ -113,7 +113,7 @@ def report(
 @app.command()
 def reproduce(out: Out = None) -> None:
     """Rebuild the dyadic paper's tables and figures from its published data."""
-    from coopsim.analysis import reproduce as published
+    from coopsim.analysis.dyadic import reproduce as published
 
     print("This re-analyses the published results of Palatsi et al. It runs no model.")
     print(f"Report: {published.reproduce(out or Path('runs/reproduce'))}")
@@ -121,7 +121,7 @@ def reproduce(out: Out = None) -> None:
 
 @app.command()
 def attention(
-    config: Config,
+    config: ConfigArgument,
     assignments: Set = None,
     out: Out = None,
     cooperation: Annotated[
@@ -135,8 +135,8 @@ def attention(
     no_report: NoReport = False,
 ) -> None:
     """Measure the attention that a model pays to each payoff, and whether it matters."""
-    from coopsim.configs.study import parse_overrides
-    from coopsim.runs.attention import running as study
+    from coopsim.configs.study.plan import parse_overrides
+    from coopsim.runs.attention import study
 
     settings: dict[str, Any] = {"cooperation": cooperation, "knockout": knockout, "bands": bands}
     settings["overrides"] = parse_overrides(assignments or ())
@@ -168,7 +168,7 @@ def serve(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no window.")] = False,
 ) -> None:
     """Watch simulations, live or saved, in the browser."""
-    from coopsim.configs.study import parse_overrides
+    from coopsim.configs.study.plan import parse_overrides
     from coopsim.server import launch
 
     launch.serve(
@@ -190,7 +190,7 @@ def animate(
     every: Annotated[int, typer.Option(metavar="N", help="Draw every Nth step.")] = 1,
 ) -> None:
     """Export a swarm run as an animation."""
-    from coopsim.runs.exporting import export_animation
+    from coopsim.runs.swarm.animate import export_animation
 
     print(f"Wrote {export_animation(folder, out, fps=fps, every=every)}")
 
@@ -240,15 +240,16 @@ def probe(
     dry_run: DryRun = False,
 ) -> None:
     """See what a personality does, beside `unspecified`, in fixed games and situations."""
-    from coopsim.configs.study import parse_overrides
-    from coopsim.runs import probing, telling
+    from coopsim.configs.study.plan import parse_overrides
+    from coopsim.runs import probe as probing
+    from coopsim.runs import terminal
 
     sides = probing.plan_probe(name, config, parse_overrides(assignments or ()))
     if dry_run:
-        print(telling.describe_estimate(probing.as_study(sides)))
+        print(terminal.describe_estimate(probing.as_study(sides)))
         return
     page, path = probing.probe(sides, out)
-    print(f"{telling.describe_page(page)}\n\nReport: {path}")
+    print(f"{terminal.describe_page(page)}\n\nReport: {path}")
 
 
 def _say(line: str) -> None:

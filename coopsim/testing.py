@@ -5,9 +5,9 @@ from typing import Any
 
 from coopsim.agents.policy import Decision, Observation, Policy
 from coopsim.llm.backend import CallFailed, Message, Reply, Request
-from coopsim.llm.scripted import ScriptedBackend
-from coopsim.model.dyadic import DyadicModel
-from coopsim.model.swarm import SwarmModel
+from coopsim.llm.backends.scripted import ScriptedBackend
+from coopsim.model.dyadic.model import DyadicModel
+from coopsim.model.swarm.model import SwarmModel
 
 __all__ = ["CallFailed", "Message", "Reply", "Request", "ScriptedBackend", "check_policy"]
 

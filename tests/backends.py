@@ -4,7 +4,7 @@ from contextlib import closing
 
 from coopsim.configs.llm import LlmConfig
 from coopsim.llm.backend import Message, Request
-from coopsim.llm.registry import open_backend
+from coopsim.llm.backends.registry import open_backend
 
 TURNS = (Message("system", "Be brief."), Message("user", "Hello."), Message("user", "A or B?"))
 LETTERS = ("A", "B")

@@ -19,7 +19,7 @@ from coopsim import cli, load_run
 # A fork of a process that has imported these starts in milliseconds rather than seconds.
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
-    *("coopsim.cli", "coopsim.runs.running", "coopsim.llm.openai"),
+    *("coopsim.cli", "coopsim.runs.study", "coopsim.llm.backends.openai"),
     *("genai_prices.data", "httpcore2", "pandas.testing", "pyarrow.dataset"),
 ]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from coopsim.configs.study import load_study
+from coopsim.configs.study.plan import load_study
 from tests.calling import coopsim
 from tests.needs import ROOT
 

@@ -43,7 +43,7 @@ def test_it_replays(folder, tmp_path):
     pd.testing.assert_frame_equal(again.agent_vars[list(stored)], stored)
 
 
-@pytest.mark.filterwarnings("error::coopsim.analysis.page.AnalysisFailed")
+@pytest.mark.filterwarnings("error::coopsim.analysis.report.page.AnalysisFailed")
 def test_it_reports(folder):
     page = write_report([folder], sentiment_sample=0).read_text()
     assert page.index("Diagnostics") < page.index("<figure") < page.rindex("Methods")

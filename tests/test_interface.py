@@ -9,19 +9,29 @@ from pathlib import Path
 import typer
 
 from coopsim import Run, Sweep, cli
+from coopsim.configs.checking import STUDY_KEYS
 from coopsim.configs.llm import BudgetConfig, LlmConfig, Price
+from coopsim.configs.models.shared import DyadicConfig, SwarmConfig
 from coopsim.configs.packs import DyadicPack, Example, SwarmPack
 from coopsim.configs.personality import Personality, Rules, built_in_personalities
 from coopsim.configs.presets import presets
-from coopsim.configs.schema import DyadicConfig, SwarmConfig
-from coopsim.configs.settings import STUDY_KEYS
 from tests.needs import ROOT
 
 BLOCKS = {"swarm": SwarmConfig, "dyadic": DyadicConfig, "llm": LlmConfig, "price": Price}
 BLOCKS |= {"budget": BudgetConfig, "personality": Personality, "rules": Rules}
 BLOCKS |= {"pack.dyadic": DyadicPack, "pack.swarm": SwarmPack, "pack.example": Example}
 LAYERS = [
-    *(["errors"], ["games"], ["torus"], ["configs"], ["llm"], ["agents"], ["analysis", "model"]),
+    *(
+        ["errors"],
+        ["compat"],
+        ["kinds"],
+        ["games"],
+        ["torus"],
+        ["configs"],
+        ["llm"],
+        ["agents"],
+        ["analysis", "model"],
+    ),
     *(["runs"], ["server", "testing"], ["cli"], ["__init__", "__main__"]),
 ]
 
@@ -56,7 +66,12 @@ def interface():
     return sorted({*python_names(), *commands(), *keys, *named})
 
 
-def test_the_public_interface_is_the_pinned_one():
+def test_every_pinned_line_holds():
+    pinned = (Path(__file__).parent / "interface.txt").read_text().splitlines()
+    assert not set(pinned) - set(interface())
+
+
+def test_every_public_name_is_pinned():
     assert interface() == (Path(__file__).parent / "interface.txt").read_text().splitlines()
 
 
@@ -83,6 +98,8 @@ def test_imports_run_one_way():
     height = {name: level for level, names in enumerate(LAYERS) for name in names}
     for path in (ROOT / "coopsim").rglob("*.py"):
         own = path.relative_to(ROOT / "coopsim").parts[0].removesuffix(".py")
+        if path.parent.parent.name == "compat":  # old behaviour of any layer, imported lazily
+            continue
         for node in ast.walk(ast.parse(path.read_text())):
             if found := re.match(r"coopsim\.(\w+)", getattr(node, "module", None) or ""):
                 assert found[1] == own or height[found[1]] < height[own], f"{path}: {node.module}"

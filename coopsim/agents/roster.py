@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.personality import Personality, Spread
 from coopsim.configs.population import head_counts
-from coopsim.configs.schema import RunConfig
 from coopsim.games import PHENOTYPE_SHARES, Floats, Ints
 from coopsim.llm.client import derive_seed
 
@@ -28,13 +28,13 @@ def _stream_number(purpose: str) -> int:
     return derive_seed(0, purpose)
 
 
-def _draw(spread: Spread, rng: np.random.Generator, size: int) -> Floats:
+def draw(spread: Spread, rng: np.random.Generator, size: int) -> Floats:
     if spread.mean is not None:
         return np.clip(rng.normal(spread.mean, spread.sd or 0.0, size), 0.0, 1.0)
     return rng.uniform(spread.min or 0.0, spread.max or 0.0, size)
 
 
-def _dealt(counts: Mapping[str, int], rng: np.random.Generator) -> NDArray[np.object_]:
+def dealt(counts: Mapping[str, int], rng: np.random.Generator) -> NDArray[np.object_]:
     return rng.permutation(np.repeat(np.array(list(counts), dtype=object), list(counts.values())))
 
 
@@ -43,7 +43,7 @@ class Roster:
 
     def __init__(self, config: RunConfig) -> None:
         self.config, self.seed, self.size = config, config.seed or 0, config.population_size
-        self.personality = _dealt(config.counts, stream(self.seed, "personalities"))
+        self.personality = dealt(config.counts, stream(self.seed, "personalities"))
         self.decided_by = np.full(self.size, None)
         self.persona = np.full(self.size, None)
         self.participant = np.full(self.size, None)
@@ -73,7 +73,7 @@ class Roster:
         self.persona[members] = personality.persona or None
         for name, spread in personality.traits.items():
             rng = stream(self.seed, f"trait {personality.name} {name}")
-            self._trait(name)[members] = _draw(spread, rng, len(members))
+            self._trait(name)[members] = draw(spread, rng, len(members))
         for place, member in enumerate(members if personality.participants else ()):
             person = personality.participants[place % len(personality.participants)]
             self.participant[member] = person.id
@@ -85,13 +85,13 @@ class Roster:
         rng, rules = stream(self.seed, f"rules {personality.name}"), personality.rules
         if self.config.model == "dyadic":
             mixture = head_counts(PHENOTYPE_SHARES, len(members))
-            self.rule[members] = rules.dyadic or _dealt(mixture, rng)
+            self.rule[members] = rules.dyadic or dealt(mixture, rng)
         elif rules.swarm and rules.swarm.always:
             self.rule[members] = f"always-{rules.swarm.always}"
         else:
             self.rule[members] = "tolerance"
             spread = (rules.swarm and rules.swarm.tolerance) or _ANY_TOLERANCE
-            self.tolerance[members] = _draw(spread, rng, len(members))
+            self.tolerance[members] = draw(spread, rng, len(members))
 
     def traits_of(self, index: int) -> Mapping[str, float]:
         values = ((name, values.item(index)) for name, values in self.traits.items())

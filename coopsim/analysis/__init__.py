@@ -1,24 +1,30 @@
 """Analyses: plain functions over tables, for our runs, published data and a user's own alike."""
 
-from coopsim.analysis.attention import correlation_profile, knockout_effects
-from coopsim.analysis.comparison import compare, comparison_table, sampling_noise
-from coopsim.analysis.cooperation_data import read_cooperation
-from coopsim.analysis.diagnostics import bypass_matrix
-from coopsim.analysis.matrices import cooperation_matrix, game_rates, rule_matrix
-from coopsim.analysis.nash import nash_matrix
-from coopsim.analysis.page import NotApplicable
-from coopsim.analysis.phenotypes import (
+from coopsim.analysis.dyadic.attention import correlation_profile, knockout_effects
+from coopsim.analysis.dyadic.comparison import compare, comparison_table, sampling_noise
+from coopsim.analysis.dyadic.cooperation_data import read_cooperation
+from coopsim.analysis.dyadic.diagnostics import bypass_matrix
+from coopsim.analysis.dyadic.matrices import cooperation_matrix, game_rates, rule_matrix
+from coopsim.analysis.dyadic.nash import nash_matrix
+from coopsim.analysis.dyadic.phenotypes import (
     behavioral_distances,
     classical_mds,
     fit_mixture,
     nearest_phenotype,
     phenotype_scores,
 )
-from coopsim.analysis.published import DataUnavailable, human_matrix
-from coopsim.analysis.sentiment import memory_sentences, trial_sentiment
-from coopsim.analysis.sentiment_model import SentimentScorer
-from coopsim.analysis.swarm import clusters, drift, heading_counts, swarm_class, swarm_summary
-from coopsim.analysis.traits import agent_traits, swarm_behavior, trait_correlations
+from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
+from coopsim.analysis.report.page import NotApplicable
+from coopsim.analysis.statistics.traits import agent_traits, swarm_behavior, trait_correlations
+from coopsim.analysis.swarm.dynamics import (
+    clusters,
+    drift,
+    heading_counts,
+    swarm_class,
+    swarm_summary,
+)
+from coopsim.analysis.swarm.sentiment import memory_sentences, trial_sentiment
+from coopsim.analysis.swarm.sentiment_model import SentimentScorer
 
 __all__ = [
     "DataUnavailable",

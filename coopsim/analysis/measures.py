@@ -4,12 +4,12 @@ import math
 
 import pandas as pd
 
-from coopsim.analysis.comparison import compare
-from coopsim.analysis.conditions import RunTables, Trial
-from coopsim.analysis.diagnostics import decision_checks
-from coopsim.analysis.matrices import PAPER_P, PAPER_R, game_rates, matrix_mean, to_matrix
-from coopsim.analysis.nash import nash_matrix
-from coopsim.analysis.swarm import swarm_summary
+from coopsim.analysis.dyadic.comparison import compare
+from coopsim.analysis.dyadic.diagnostics import decision_checks
+from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R, game_rates, matrix_mean, to_matrix
+from coopsim.analysis.dyadic.nash import nash_matrix
+from coopsim.analysis.report.conditions import RunTables, Trial
+from coopsim.analysis.swarm.dynamics import swarm_summary
 
 # model: {measure: its label}
 MEASURES = {

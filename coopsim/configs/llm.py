@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from coopsim.configs.base import AnyCase, BadKey, Block, Number, Whole
-from coopsim.configs.templates import compile_template
+from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole
+from coopsim.configs.files.templates import compile_template
 
 BackendName = Literal["transformers", "vllm", "gemini", "openai", "scripted"]
 IN_PROCESS_BACKENDS = ("transformers", "vllm", "scripted")
@@ -43,6 +43,7 @@ class LlmConfig(Block):
     temperature: Number = Field(0.7, ge=0)
     max_tokens: Whole = Field(512, ge=1)
     structured: bool = True
+    thinking: Annotated[Literal["auto", "on", "off"], AnyCase] = "auto"
     chat_format: str | None = None
     concurrency: Whole = Field(8, ge=1, le=4096)
     requests_per_minute: Number | None = Field(None, gt=0)
@@ -68,6 +69,11 @@ class LlmConfig(Block):
             "vllm": {"concurrency": 512},
         }
         return defaults.get(backend, {}) | data
+
+    @field_validator("thinking", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        return ("on" if value else "off") if isinstance(value, bool) else value
 
     @field_validator("base_url")
     @classmethod
@@ -122,5 +128,12 @@ class LlmConfig(Block):
     @property
     def connection(self) -> str:
         """Equal for the blocks that one loaded model, or one pool of connections, can serve."""
-        per_request = {"temperature", "max_tokens", "structured", "chat_format", "price"}
+        per_request = {
+            "temperature",
+            "max_tokens",
+            "structured",
+            "chat_format",
+            "price",
+            "thinking",
+        }
         return json.dumps(self.model_dump(exclude=per_request), sort_keys=True)

@@ -7,26 +7,31 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from coopsim.configs.base import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
-from coopsim.configs.documents import read_document, validate
-from coopsim.configs.templates import compile_template, placeholders
-from coopsim.configs.text import user_path
+from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
+from coopsim.configs.files.templates import compile_template, placeholders
+from coopsim.configs.files.text import user_path
+from coopsim.configs.files.yaml import read_document, validate
 from coopsim.errors import InputError
 
-DEFAULT_PACK = Path(__file__).parent / "prompts" / "default.yaml"
+DEFAULT_PACK = Path(__file__).parent / "data" / "prompts" / "default.yaml"
 
 # Each kind of template may use these placeholders. The values serve to try a pack before a run.
-_PAYOFFS = SimpleNamespace(R=10.0, S=3.0, T=12.0, P=5.0)
-_GAME = {"own": _PAYOFFS, "other": _PAYOFFS, "cooperate_label": "A", "defect_label": "B"}
-_CHARACTER = {"traits": "{}", "persona": "persona"}
-_PLAYER = {**_GAME, **_CHARACTER, "instructions": "instructions", "outcomes": "outcomes"}
+SAMPLE_PAYOFFS = SimpleNamespace(R=10.0, S=3.0, T=12.0, P=5.0)
+_GAME = {
+    "own": SAMPLE_PAYOFFS,
+    "other": SAMPLE_PAYOFFS,
+    "cooperate_label": "A",
+    "defect_label": "B",
+}
+SAMPLE_CHARACTER = {"traits": "{}", "persona": "persona"}
+_PLAYER = {**_GAME, **SAMPLE_CHARACTER, "instructions": "instructions", "outcomes": "outcomes"}
 _EXTRACTOR = {**_GAME, "instructions": "instructions", "outcomes": "outcomes", "answer": "answer"}
 _VERIFIER = {**_EXTRACTOR, "examples": [{"verdict": "good", "outcomes": "o", "answer": "a"}]}
 _MEMORY = SimpleNamespace(step=1, own_strategy="C", other_strategy="D", payoff=-0.2)
 _NEIGHBOR = SimpleNamespace(agent_id=2, distance=9.0, angle=90.0, strategy="D", history=(_MEMORY,))
 _SWARM = {
-    **_CHARACTER,
-    **vars(_PAYOFFS),
+    **SAMPLE_CHARACTER,
+    **vars(SAMPLE_PAYOFFS),
     "width": 500.0,
     "radius": 50.0,
     "max_speed": 20.0,
@@ -40,7 +45,7 @@ _SWARM = {
 }
 
 
-def _template(sample: Mapping[str, Any]) -> AfterValidator:
+def tried_template(sample: Mapping[str, Any]) -> AfterValidator:
     def try_it(source: str) -> str:
         compile_template(source, sample)(**sample)
         return source
@@ -48,7 +53,7 @@ def _template(sample: Mapping[str, Any]) -> AfterValidator:
     return AfterValidator(try_it)
 
 
-def _turns(sample: Mapping[str, Any]) -> AfterValidator:
+def tried_turns(sample: Mapping[str, Any]) -> AfterValidator:
     def try_them(turns: "Turns") -> "Turns":
         for position, turn in enumerate(turns):
             try:
@@ -105,13 +110,13 @@ class Pack(Block):
 
 class DyadicPack(Pack):
     section = "dyadic"
-    instructions: Annotated[str, _template({})]
-    outcomes: Annotated[str, _template(_GAME)]
-    simple: Annotated[Turns, _turns(_PLAYER)]
-    double: Annotated[Turns, _turns(_PLAYER)]
-    multi: Annotated[Turns, _turns(_PLAYER)]
-    extractor: Annotated[Turns, _turns(_EXTRACTOR)]
-    verifier: Annotated[Turns, _turns(_VERIFIER)]
+    instructions: Annotated[str, tried_template({})]
+    outcomes: Annotated[str, tried_template(_GAME)]
+    simple: Annotated[Turns, tried_turns(_PLAYER)]
+    double: Annotated[Turns, tried_turns(_PLAYER)]
+    multi: Annotated[Turns, tried_turns(_PLAYER)]
+    extractor: Annotated[Turns, tried_turns(_EXTRACTOR)]
+    verifier: Annotated[Turns, tried_turns(_VERIFIER)]
     examples: tuple[Example, ...]
     examples_shown: Whole = Field(ge=0)
 
@@ -130,7 +135,7 @@ class DyadicPack(Pack):
 
 class SwarmPack(Pack):
     section = "swarm"
-    turns: Annotated[Turns, _turns(_SWARM)]
+    turns: Annotated[Turns, tried_turns(_SWARM)]
 
     @model_validator(mode="after")
     def _shows_the_neighbors(self) -> Self:

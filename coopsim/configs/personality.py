@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from coopsim.configs.base import AnyCase, BadKey, Block, Number, plain_key, suggest
-from coopsim.configs.documents import read_document, validate
+from coopsim.configs.block import AnyCase, BadKey, Block, Number, plain_key, suggest
+from coopsim.configs.files.yaml import read_document, validate
 from coopsim.games import DYADIC_RULES
 
-BUILT_IN = Path(__file__).parent / "personalities"
+BUILT_IN = Path(__file__).parent / "data" / "personalities"
 Unit = Annotated[Number, Field(ge=0, le=1)]
 
 

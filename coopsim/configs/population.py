@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from coopsim.configs.base import BadKey, plain_key, suggest
+from coopsim.configs.block import BadKey, plain_key, suggest
+from coopsim.configs.files.text import user_path
 from coopsim.configs.personality import Personality, built_in_personalities, read_personality
-from coopsim.configs.text import user_path
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -27,7 +27,7 @@ def find_personality(name: str, defined: Mapping[str, Personality], folder: Path
         beside = [file.name for file in folder.glob("*.yaml") if file.stem == name]
         raise BadKey(name, "no such personality" + suggest(name, [*beside, *defined, *built_in]))
     if path.suffix.lower() in _TABLE_SUFFIXES:
-        from coopsim.configs.participants import read_participants
+        from coopsim.configs.files.participants import read_participants
 
         return read_participants(path)
     return read_personality(path)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from coopsim.configs.base import suggest
-from coopsim.configs.text import user_path
+from coopsim.configs.block import suggest
+from coopsim.configs.files.text import user_path
 from coopsim.errors import InputError
 
-FOLDER = Path(__file__).parent / "presets"
+FOLDER = Path(__file__).parent / "data" / "presets"
 
 
 def presets() -> dict[str, Path]:

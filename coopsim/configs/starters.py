@@ -4,12 +4,12 @@ import json
 import re
 from pathlib import Path
 
-from coopsim.configs.base import suggest
+from coopsim.configs.block import suggest
 from coopsim.configs.packs import DEFAULT_PACK
 from coopsim.configs.presets import presets
 from coopsim.errors import InputError
 
-_TEMPLATE = Path(__file__).parent / "personality-template.yaml"
+_TEMPLATE = Path(__file__).parent / "data" / "personality-template.yaml"
 
 
 def create_file(path: Path, text: str) -> Path:

@@ -28,6 +28,9 @@ class Request:
     exact: bool = False
     """Do not sample or constrain: fill in `Reply.logprobs` for the first token."""
     chat_format: str | None = None
+    thinking: bool | None = None
+    """Whether a model that can think does; None leaves it to its habit. A schema or choices
+    then hold for what follows the thinking."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,8 @@ class Reply:
     logprobs: tuple[tuple[str, float], ...] | None = None
     """(text, log-probability at temperature 1) of each token that spells a choice, spaces aside."""
     merged_turns: bool = False
+    thinking: str | None = None
+    """What the model thought before `text`, where the backend can tell the two apart."""
 
 
 class CallFailed(Exception):

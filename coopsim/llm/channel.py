@@ -15,10 +15,10 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 from coopsim.configs.llm import IN_PROCESS_BACKENDS, LlmConfig
 from coopsim.errors import RunStopped, one_line
 from coopsim.llm.backend import Backend, CallFailed, RemoteBackend, Reply, Request, Resend
+from coopsim.llm.backends.registry import open_backend
 from coopsim.llm.journal import CallKey, Journal
 from coopsim.llm.limits import Limits
 from coopsim.llm.pricing import cost, with_usage, worst_cost
-from coopsim.llm.registry import open_backend
 
 LONGEST_BACKOFF, LONGEST_HINT = 60.0, 900.0
 _MOST_RESENDS = 8
@@ -35,14 +35,14 @@ class Exchange:
     owner: str
     journal: Journal
     notes: set[str]
-    results: "queue.SimpleQueue[tuple[Job, Reply | BaseException]]" = field(
+    results: "queue.SimpleQueue[tuple[PendingCall, Reply | BaseException]]" = field(
         default_factory=queue.SimpleQueue
     )
     aborted: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(eq=False, slots=True)
-class Job:
+class PendingCall:
     exchange: Exchange
     position: int
     key: CallKey
@@ -66,12 +66,12 @@ class Channel:
         remote = llm.backend not in IN_PROCESS_BACKENDS or isinstance(backend, RemoteBackend)
         self._batch_size = 1 if remote or llm.requests_per_minute else llm.concurrency
         self._threads = ThreadPoolExecutor(llm.concurrency if remote else 1, "coopsim-calls")
-        self._waiting: deque[Job] = deque()
-        self._serving: set[Job] = set()
+        self._waiting: deque[PendingCall] = deque()
+        self._serving: set[PendingCall] = set()
         self._changed = threading.Condition()
         self._opening = threading.Lock()
 
-    def submit(self, jobs: Sequence[Job], *, follow_up: bool) -> None:
+    def submit(self, jobs: Sequence[PendingCall], *, follow_up: bool) -> None:
         """Follow-ups go first, so that decisions finish steadily and not all at the end."""
         with self._changed:
             if follow_up:
@@ -109,9 +109,9 @@ class Channel:
                 self._serving.difference_update(batch)
                 self._changed.notify_all()
 
-    def _affordable(self, jobs: list[Job]) -> list[Job]:
+    def _affordable(self, jobs: list[PendingCall]) -> list[PendingCall]:
         """The first of the jobs that the budget has room for."""
-        allowed: list[Job] = []
+        allowed: list[PendingCall] = []
         for job in jobs:
             if job.exchange.aborted.is_set():
                 self._fail(job, _Aborted())
@@ -125,7 +125,7 @@ class Channel:
             allowed.append(job)
         return allowed
 
-    def _serve(self, jobs: list[Job]) -> None:
+    def _serve(self, jobs: list[PendingCall]) -> None:
         if len(jobs) > 1:
             with suppress(CallFailed):  # then each of the rest has its own tries
                 self._try(jobs)
@@ -139,7 +139,7 @@ class Channel:
             except _Aborted as error:
                 self._fail(job, error)
 
-    def _retrying(self, job: Job) -> Callable[..., None]:
+    def _retrying(self, job: PendingCall) -> Callable[..., None]:
         def wait(state: RetryCallState) -> float:
             error = state.outcome.exception() if state.outcome else None
             assert isinstance(error, CallFailed)
@@ -162,7 +162,7 @@ class Channel:
             reraise=True,
         )
 
-    def _try(self, jobs: list[Job]) -> None:
+    def _try(self, jobs: list[PendingCall]) -> None:
         with self._opening:
             if self._backend is None and not jobs[0].exchange.aborted.is_set():
                 self._backend = open_backend(self._llm)
@@ -177,7 +177,7 @@ class Channel:
                 raise
         raise CallFailed("the server refuses every form of the request")
 
-    def _send(self, jobs: list[Job]) -> None:
+    def _send(self, jobs: list[PendingCall]) -> None:
         aborts = {job.exchange.aborted for job in jobs}
         while not all(aborted.is_set() for aborted in aborts) and self._backend is not None:
             if wait := self._limits.take_turn(self._server, self._llm.requests_per_minute):
@@ -195,7 +195,7 @@ class Channel:
                 raise CallFailed("the backend left a request unanswered")
         raise _Aborted
 
-    def _deliver(self, job: Job, received: Reply, seconds: float) -> None:
+    def _deliver(self, job: PendingCall, received: Reply, seconds: float) -> None:
         job.exchange.notes.update(self._backend.notes if self._backend else ())
         reply = with_usage(job.request, received)
         estimated = reply is not received
@@ -214,7 +214,7 @@ class Channel:
         job.ended = True
         job.exchange.results.put((job, outcome))
 
-    def _fail(self, job: Job, error: BaseException) -> None:
+    def _fail(self, job: PendingCall, error: BaseException) -> None:
         if job.ended:
             return
         job.ended = True

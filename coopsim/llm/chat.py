@@ -5,8 +5,8 @@ from typing import Any
 
 import jinja2
 
+from coopsim.configs.files.templates import compile_template
 from coopsim.configs.llm import CHAT_FORMAT_NAMES
-from coopsim.configs.templates import compile_template
 from coopsim.errors import InputError, one_line
 from coopsim.llm.backend import Message
 

@@ -3,21 +3,23 @@
 import hashlib
 import queue
 import threading
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from coopsim.configs.schema import RunConfig
+from coopsim.compat import as_of
+from coopsim.configs.llm import LlmConfig
+from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import InputError, RunStopped
 from coopsim.llm.backend import Backend, Message, Reply, Request
-from coopsim.llm.channel import CallsFailed, Channel, Exchange, Job
-from coopsim.llm.journal import CallKey, Diverged, Journal
+from coopsim.llm.channel import CallsFailed, Channel, Exchange, PendingCall
+from coopsim.llm.journal import CallKey, Diverged, Journal, Reading
 from coopsim.llm.limits import Limits
 from coopsim.llm.pricing import cost
 from coopsim.llm.switchboard import Switchboard
 
-Outcome = TypeVar("Outcome")
+Decided = TypeVar("Decided")
 # One decision: it yields each call that it needs, is sent the reply, and returns its outcome.
-Dialogue = Generator[tuple[CallKey, Request], Reply, Outcome]
+Dialogue = Generator[tuple[CallKey, Request], Reply, Decided]
 
 # This many calls that use up their retries, with no answer between them, are an outage.
 _OUTAGE = 8
@@ -32,6 +34,11 @@ def derive_seed(seed: int, *whose: object) -> int:
     """A seed in [0, 2**31) that depends on nothing but the run's seed and its purpose."""
     digest = hashlib.blake2b(" ".join(map(str, (seed, *whose))).encode(), digest_size=4).digest()
     return int.from_bytes(digest) >> 1
+
+
+def thinking_asked(llm: LlmConfig, constrained: bool) -> bool | None:
+    """`auto` leaves a model to its habit, unless its first token is read or constrained."""
+    return {"on": True, "off": False}.get(llm.thinking, False if constrained else None)
 
 
 def check_budget(config: RunConfig) -> None:
@@ -61,6 +68,14 @@ class Client:
         self.decided = self.deciding = 0  # progress within the current batch of decisions
         self.notes: set[str] = set()  # on the backends' fallbacks
         self._roles, self._seed, self._name = config.roles, config.seed or 0, name
+        self._thinking_asked = as_of(config.edition, thinking_asked)
+        self._new_readings: list[tuple[CallKey, Reply, Reading]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"stop": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, stop=threading.Event())
 
     @classmethod
     def standalone(cls, config: RunConfig, backend: Backend | None = None) -> "Client":
@@ -82,9 +97,23 @@ class Client:
         if not (llm.structured or exact):
             schema = choices = None
         seed, max_tokens = derive_seed(self._seed, *key), 1 if exact else llm.max_tokens
-        return key, Request(
-            messages, llm.temperature, max_tokens, seed, schema, choices, exact, llm.chat_format
-        )
+        thinking = self._thinking_asked(llm, bool(schema or choices or exact))
+        form = (schema, choices, exact, llm.chat_format, thinking)
+        return key, Request(messages, llm.temperature, max_tokens, seed, *form)
+
+    def as_read(self, key: CallKey, reply: Reply, read: Callable[[Reply], Reading]) -> Reading:
+        """What was made of the reply when it was first read, so that a better reader changes no
+        stored run. Call it inside a dialogue."""
+        reading = self.journal.reading(key, reply)
+        if reading is None:
+            reading = read(reply)
+            self._new_readings.append((key, reply, reading))
+        return reading
+
+    def _save_readings(self) -> None:
+        readings, self._new_readings = self._new_readings, []
+        if readings:
+            self.journal.record_readings(readings)
 
     def recorded(self, key: CallKey, request: Request) -> Reply | None:
         reply = self.journal.lookup(key, request)
@@ -92,10 +121,10 @@ class Client:
             raise Diverged(f"the journal diverges at {key}: it holds no reply there")
         return reply
 
-    def converse(self, dialogues: Sequence[Dialogue[Outcome]]) -> list[Outcome]:
+    def converse(self, dialogues: Sequence[Dialogue[Decided]]) -> list[Decided]:
         """Run all the dialogues to their ends. Each goes on as soon as its own reply is in."""
         exchange = Exchange(self._name, self.journal, self.notes)
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, Decided] = {}
         channels: dict[str, Channel] = {}
         answered: list[tuple[int, Any]] = [(position, None) for position in range(len(dialogues))]
         failures: list[CallsFailed] = []
@@ -104,6 +133,7 @@ class Client:
         try:
             while True:
                 jobs = [self._advance(dialogues, *each, outcomes, exchange) for each in answered]
+                self._save_readings()
                 self._submit([job for job in jobs if job is not None], channels)
                 self.decided = len(outcomes)
                 if len(outcomes) + len(failures) == len(dialogues):
@@ -121,6 +151,7 @@ class Client:
                             raise result
         finally:
             exchange.aborted.set()
+            self._new_readings = []
             for channel in channels.values():
                 channel.withdraw(exchange)
             self.decided = self.deciding = 0
@@ -130,27 +161,27 @@ class Client:
 
     def _advance(
         self,
-        dialogues: Sequence[Dialogue[Outcome]],
+        dialogues: Sequence[Dialogue[Decided]],
         position: int,
         reply: Any,
-        outcomes: dict[int, Outcome],
+        outcomes: dict[int, Decided],
         exchange: Exchange,
-    ) -> Job | None:
+    ) -> PendingCall | None:
         """Carry a dialogue on to its end, or to a call that the journal cannot answer."""
         try:
             while True:
                 key, request = dialogues[position].send(reply)
                 if (reply := self.recorded(key, request)) is None:
-                    return Job(exchange, position, key, request, self._roles[key.role])
+                    return PendingCall(exchange, position, key, request, self._roles[key.role])
         except StopIteration as end:
             outcomes[position] = end.value
             return None
 
-    def _submit(self, jobs: list[Job], channels: dict[str, Channel]) -> None:
+    def _submit(self, jobs: list[PendingCall], channels: dict[str, Channel]) -> None:
         if jobs and self.stop.is_set():
             raise Interrupted
         follow_up = bool(channels)
-        by_role: dict[str, list[Job]] = {}
+        by_role: dict[str, list[PendingCall]] = {}
         for job in jobs:
             by_role.setdefault(job.key.role, []).append(job)
         for role, same_role in by_role.items():
@@ -159,7 +190,7 @@ class Client:
                 channels[role] = self.switchboard.channel(self._roles[role])
             channels[role].submit(same_role, follow_up=follow_up)
 
-    def _next_results(self, exchange: Exchange) -> list[tuple[Job, Reply | BaseException]]:
+    def _next_results(self, exchange: Exchange) -> list[tuple[PendingCall, Reply | BaseException]]:
         while not self.stop.is_set():
             try:
                 first = exchange.results.get(timeout=0.1)

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +28,10 @@ CREATE TABLE IF NOT EXISTS calls (
     usd REAL, estimated_usage INTEGER, seconds REAL, time REAL, dictionary INTEGER, request BLOB,
     UNIQUE (step, agent_id, role, attempt)
 );
+CREATE TABLE IF NOT EXISTS readings (
+    step INTEGER, agent_id INTEGER, role TEXT, attempt INTEGER, reading TEXT,
+    PRIMARY KEY (step, agent_id, role, attempt)
+) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS dictionaries (id INTEGER PRIMARY KEY, content BLOB);
 CREATE TABLE IF NOT EXISTS failures (
     step INTEGER, agent_id INTEGER, role TEXT, attempt INTEGER, time REAL, error TEXT
@@ -37,11 +41,16 @@ _DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR")
 _WHOSE = "step = ? AND agent_id = ? AND role = ? AND attempt = ?"
 _TOKENS = ("input_tokens", "output_tokens", "thinking_tokens", "cached_tokens")
 _REQUEST_FIELDS = ("temperature", "max_tokens", "seed", "schema", "choices", "exact", "chat_format")
+# Fields that came later are left out while they hold their default, so old requests still match.
+_LATER_FIELDS = {"thinking": None}
+_SHORT_TEXT = 20
 CALL_COLUMNS = (
     *("step", "agent_id", "role", "attempt", "prompt", "reply", "model", "finish", *_TOKENS),
     *("usd", "estimated_usage", "merged_turns", "logprobs", "seconds", "time", "messages"),
-    *_REQUEST_FIELDS,
+    *(*_REQUEST_FIELDS, "reading"),
 )
+# What was made of a reply, as numbers, truths and texts by name. Empty if it was unreadable.
+Reading = dict[str, Any]
 
 
 class CallKey(NamedTuple):
@@ -75,17 +84,33 @@ def show_messages(messages: Any) -> str:
 
 def _encode(request: Request) -> bytes:
     fields = {name: getattr(request, name) for name in _REQUEST_FIELDS}
+    later = {name: getattr(request, name) for name in _LATER_FIELDS}
+    fields |= {name: value for name, value in later.items() if value != _LATER_FIELDS[name]}
     return json.dumps({"messages": request.messages, **fields}, separators=(",", ":")).encode()
 
 
 def _first_difference(recorded: dict[str, Any], asked: dict[str, Any]) -> str:
-    name = next(name for name in asked if recorded.get(name) != asked[name])
+    name = next(name for name in asked | recorded if recorded.get(name) != asked.get(name))
     if name != "messages":
-        return f"{name} was {one_line(recorded.get(name), 80)}, now {one_line(asked[name], 80)}"
+        return f"{name} was {one_line(recorded.get(name), 80)}, now {one_line(asked.get(name), 80)}"
     old, new = show_messages(recorded[name]), show_messages(asked[name])
     same = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), len(old))
     start = max(0, min(same, len(new)) - 30)
     return f"the prompt had {old[start : start + 70]!r}, now {new[start : start + 70]!r}"
+
+
+def _pack_reading(reading: Reading, reply: str) -> str:
+    """A long text that stands in the reply is kept as its place there, [start, end]."""
+    packed = dict(reading)
+    for name, value in reading.items():
+        if isinstance(value, str) and len(value) > _SHORT_TEXT and value in reply:
+            packed[name] = [reply.index(value), reply.index(value) + len(value)]
+    return json.dumps(packed, separators=(",", ":"))
+
+
+def _unpack_reading(packed: str, reply: str) -> Reading:
+    fields = json.loads(packed).items()
+    return {name: reply[slice(*v)] if isinstance(v, list) else v for name, v in fields}
 
 
 class Journal:
@@ -138,6 +163,17 @@ class Journal:
                 (*row, compressor.compress(encoded)),
             )
 
+    def reading(self, key: CallKey, reply: Reply) -> Reading | None:
+        with self._access():
+            row = self._db.execute(f"SELECT reading FROM readings WHERE {_WHOSE}", key).fetchone()
+        return _unpack_reading(row[0], reply.text) if row else None
+
+    def record_readings(self, readings: Sequence[tuple[CallKey, Reply, Reading]]) -> None:
+        rows = [(*key, _pack_reading(reading, reply.text)) for key, reply, reading in readings]
+        with self._access(), self._db:
+            self._db.execute("BEGIN")
+            self._db.executemany("INSERT OR IGNORE INTO readings VALUES (?,?,?,?,?)", rows)
+
     def record_failure(self, key: CallKey, error: str) -> None:
         with self._access():
             row = (*key, time.time(), error)
@@ -161,8 +197,9 @@ class Journal:
         """A row per call, by step and agent, and then in the order asked."""
         wanted = {k: int(v) for k, v in (("step", step), ("agent_id", agent_id)) if v is not None}
         condition = " AND ".join(f"{name} = :{name}" for name in wanted) or "1"
-        query = f"SELECT * FROM calls WHERE {condition} ORDER BY step, agent_id, rowid"
         with self._access():
+            joined = "NATURAL LEFT JOIN readings" if self._has_table("readings") else ""
+            query = f"SELECT * FROM calls {joined} WHERE {condition} ORDER BY 1, 2, calls.rowid"
             cursor = self._db.execute(query, wanted)
             names = [column[0] for column in cursor.description]
             rows = [self._expand(dict(zip(names, row, strict=True))) for row in cursor]
@@ -171,11 +208,17 @@ class Journal:
         calls["time"] = pd.to_datetime(calls["time"].astype(float), unit="s", utc=True)
         return calls.astype({**flags, **dict.fromkeys(_TOKENS, "Int64"), "usd": float})
 
+    def _has_table(self, name: str) -> bool:
+        """An earlier release's journal lacks the later tables until it is written to."""
+        found = self._db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,))
+        return found.fetchone() is not None
+
     def _expand(self, row: dict[str, Any]) -> dict[str, Any]:
         row |= json.loads(self._decompress(row.pop("dictionary"), row.pop("request")))
         row["messages"] = tuple(Message(*turn) for turn in row["messages"])
         row["prompt"] = show_messages(row["messages"])
         row["logprobs"] = row["logprobs"] and json.loads(row["logprobs"])
+        row["reading"] = row.get("reading") and _unpack_reading(row["reading"], row["reply"])
         return row
 
     def usage(self) -> dict[str, Any]:
@@ -220,6 +263,13 @@ class Journal:
             self._db.backup(copy._db)
             copy.close()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy lives in memory, so that two models never write to one file."""
+        copy = Journal()
+        with self._access():
+            self._db.backup(copy._db)
+        return _journal_from, (copy._db.serialize(),)
+
     def close(self) -> None:
         with self._lock:
             if self.path and not self._read_only:
@@ -227,6 +277,13 @@ class Journal:
                 with suppress(sqlite3.DatabaseError):
                     self._db.executescript("PRAGMA busy_timeout=2000; PRAGMA journal_mode=DELETE;")
             self._db.close()
+
+
+def _journal_from(content: bytes) -> Journal:
+    journal = Journal()
+    # Bytes 18 and 19 may still say "write-ahead log", which no database in memory can have.
+    journal._db.deserialize(content[:18] + b"\1\1" + content[20:])
+    return journal
 
 
 def _dictionary(content: bytes) -> zstandard.ZstdCompressionDict:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 from coopsim.configs.llm import IN_PROCESS_BACKENDS, LlmConfig
 from coopsim.llm.backend import Backend
@@ -17,6 +18,14 @@ class Switchboard:
         self.limits, self._backend, self._peers = limits, backend, peers
         self._channels: dict[str, Channel] = {}
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickled, it opens its own channels, and counts on from what had been spent."""
+        return Switchboard, (self.limits, self._backend, self._peers)
+
+    def __deepcopy__(self, memo: object) -> "Switchboard":
+        """Copies of a model share its budget and its loaded weights."""
+        return self
 
     def channel(self, llm: LlmConfig) -> Channel:
         connection = "given" if self._backend else llm.connection

@@ -1,1 +1,1 @@
-"""The two Mesa models."""
+"""The Mesa models."""

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from coopsim.agents.roster import Roster
-from coopsim.configs.schema import RunConfig
-from coopsim.configs.settings import config_from
+from coopsim.configs.checking import config_from
+from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import CoopsimError, InputError
 from coopsim.llm.backend import Backend
 from coopsim.llm.client import Client

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from coopsim.errors import one_line
-from coopsim.runs.loading import Run
-from coopsim.runs.reporting import write_report
-from coopsim.runs.running import run
-from coopsim.runs.telling import describe_run
+from coopsim.runs.folder.loading import Run
+from coopsim.runs.report import write_report
+from coopsim.runs.study import run
+from coopsim.runs.terminal import describe_run
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _LLM = {"backend": "transformers", "model": MODEL}

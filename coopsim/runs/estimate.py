@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coopsim.agents.dyadic_prompts import DyadicPrompts
+from coopsim.agents.dyadic.prompts import DyadicPrompts
 from coopsim.agents.policy import Encounter, Neighbor, SwarmObservation
 from coopsim.agents.roster import Roster
-from coopsim.agents.swarm_prompts import SwarmPrompts
-from coopsim.configs.schema import DyadicConfig, RunConfig, SwarmConfig
-from coopsim.configs.study import Study
+from coopsim.agents.swarm.prompts import SwarmPrompts
+from coopsim.configs.models.shared import DyadicConfig, RunConfig, SwarmConfig
+from coopsim.configs.study.plan import Study
 from coopsim.games import Game
 from coopsim.llm.backend import Message
 from coopsim.llm.chat import apply_chat_format
@@ -26,7 +26,7 @@ _SHORT_MOVE, _SHORT_EXPLANATION = 40, 100  # tokens
 Range = tuple[float, float]
 
 
-class _Calls(NamedTuple):
+class ExpectedCalls(NamedTuple):
     role: str
     number: Range
     input_tokens: Range  # of each call
@@ -35,7 +35,7 @@ class _Calls(NamedTuple):
 
 
 @dataclass
-class Estimate:
+class CostEstimate:
     """Each range runs from a frugal case to one where every reply uses all its `max_tokens`."""
 
     runs: int = 0
@@ -48,8 +48,8 @@ class Estimate:
     prompts: dict[str, str] = field(default_factory=dict)
 
 
-def estimate(study: Study) -> Estimate:
-    total = Estimate()
+def estimate(study: Study) -> CostEstimate:
+    total = CostEstimate()
     for cell in study.cells:
         config = cell.config
         total.runs += cell.trials
@@ -81,7 +81,7 @@ def _most_attempts(config: RunConfig, role: str) -> int:
     )
 
 
-def _calls(config: RunConfig) -> Iterator[_Calls]:
+def _calls(config: RunConfig) -> Iterator[ExpectedCalls]:
     roster = Roster(config) if config.roles else None
     for personality, members in roster.groups() if roster else ():
         if roster and personality in config.prompted:
@@ -107,7 +107,7 @@ def example_observation(
     return SwarmObservation(*roster.identity(index, step), *place, "C", 12.34, tuple(seen), *world)
 
 
-def _swarm_calls(config: SwarmConfig, roster: Roster, members: np.ndarray) -> _Calls:
+def _swarm_calls(config: SwarmConfig, roster: Roster, members: np.ndarray) -> ExpectedCalls:
     others, prompts = config.n_agents - 1, SwarmPrompts(config)
     even = others * min(1.0, math.pi * (config.radius / config.width) ** 2)
 
@@ -121,10 +121,12 @@ def _swarm_calls(config: SwarmConfig, roster: Roster, members: np.ndarray) -> _C
     many = prompt(math.ceil(_MANY_NEIGHBORS * even), config.memory_length)
     calls, most = len(members) * config.steps, config.roles["player"].max_tokens
     inputs = (token_range(few)[0], token_range(many)[1])
-    return _Calls("player", (calls, calls), inputs, (min(_SHORT_MOVE, most), most), typical)
+    return ExpectedCalls("player", (calls, calls), inputs, (min(_SHORT_MOVE, most), most), typical)
 
 
-def _dyadic_calls(config: DyadicConfig, roster: Roster, members: np.ndarray) -> Iterator[_Calls]:
+def _dyadic_calls(
+    config: DyadicConfig, roster: Roster, members: np.ndarray
+) -> Iterator[ExpectedCalls]:
     prompts, roles = DyadicPrompts(config.prompts, config.player_turns), config.roles
     game = Game(config.payoffs.R, config.games.S[0], config.games.T[-1], config.payoffs.P)
     prompt = prompts.player(game, "A", roster.traits_of(members[0]), roster.persona[members[0]])
@@ -132,13 +134,15 @@ def _dyadic_calls(config: DyadicConfig, roster: Roster, members: np.ndarray) -> 
     if config.exact:
         characters = {(str(roster.traits_of(each)), roster.persona[each]) for each in members}
         passes = min(decisions, 2 * len(config.games) * len(characters))
-        yield _Calls("player", (passes, passes), token_range(prompt), (0, 1), prompt)
+        yield ExpectedCalls("player", (passes, passes), token_range(prompt), (0, 1), prompt)
         return
     # The high case: every answer is rejected until it bypasses the verifier, or is unreadable once.
     verified, most = config.stage == "verified", roles["player"].max_tokens
     attempts = min(config.bypass_after + 1 if verified else 2, config.max_attempts)
     written = (1 if config.stage == "simple" else min(_SHORT_EXPLANATION, most), most)
-    yield _Calls("player", (decisions, decisions * attempts), token_range(prompt), written, prompt)
+    yield ExpectedCalls(
+        "player", (decisions, decisions * attempts), token_range(prompt), written, prompt
+    )
     answer, examples = "(the player's answer)", range(config.prompts.examples_shown)
     questions = {
         "verifier": (prompts.verifier(game, "A", answer, examples), config.bypass_after),
@@ -149,4 +153,4 @@ def _dyadic_calls(config: DyadicConfig, roster: Roster, members: np.ndarray) -> 
             low, high = token_range(question)
             count = (decisions, decisions * min(asked, config.max_attempts))
             inputs = (low + written[0], high + written[1])
-            yield _Calls(role, count, inputs, (1, roles[role].max_tokens), question)
+            yield ExpectedCalls(role, count, inputs, (1, roles[role].max_tokens), question)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coopsim.errors import InputError
-from coopsim.runs.folder import MANIFEST, read_manifest
-from coopsim.runs.loading import RUNS, Sweep
+from coopsim.runs.folder.loading import RUNS, Sweep
+from coopsim.runs.folder.manifest import MANIFEST, read_manifest
 
 MOST_RUNS = 2000
 _SECONDS_BETWEEN_LOOKS = 2.0

@@ -7,13 +7,13 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from coopsim.configs.schema import RunConfig, SwarmConfig
-from coopsim.configs.settings import config_from
+from coopsim.configs.checking import config_from
+from coopsim.configs.models.shared import RunConfig, SwarmConfig
 from coopsim.errors import InputError
 from coopsim.games import GRIDS
 from coopsim.model.base import draw_seed
 from coopsim.server.personalities import offered_personalities
-from coopsim.server.sources import rows_per_step
+from coopsim.server.timeline import rows_per_step
 from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
 

@@ -5,22 +5,22 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from coopsim.configs.identity import experiment
-from coopsim.configs.schema import RunConfig
+from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.study.identity import experiment
 from coopsim.errors import InputError
 from coopsim.model.base import draw_seed
-from coopsim.runs.saving import save_config
+from coopsim.runs.folder.saving import save_config
 from coopsim.server.form import Form
 from coopsim.server.notices import Notices
-from coopsim.server.player import Player
+from coopsim.server.playback import Playback
 from coopsim.server.session import Session, resume_command
-from coopsim.server.sources import Source
+from coopsim.server.timeline import Timeline
 from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
 
 
-class LivePlayer(Player):
-    commands = (*Player.commands, "set", "new_seed", "save", "save_settings")
+class LivePlayback(Playback):
+    commands = (*Playback.commands, "set", "new_seed", "save", "save_settings")
 
     def __init__(self, workspace: Workspace, notices: Notices, model: str) -> None:
         super().__init__(workspace, notices)
@@ -31,7 +31,7 @@ class LivePlayer(Player):
         self._describe_settings()
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[Timeline]:
         return [self.session.source]
 
     @property

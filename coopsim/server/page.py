@@ -21,7 +21,7 @@ class App(ipyvue.VueTemplate):  # type: ignore[misc]
     template_file = str(WEB / "app.vue")
 
     def __init__(self, **traits: Any) -> None:
-        for path in sorted(WEB.glob("*.vue")):
+        for path in sorted(WEB.parent.rglob("*.vue")):
             if path.stem != "app":
                 ipyvue.register_component_from_file(f"coop-{path.stem}", str(path))
         self.on_message: Callable[[Any], None] = lambda message: None

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from coopsim.configs.base import plain_key
-from coopsim.configs.documents import read_document, validate
+from coopsim.configs.block import plain_key
+from coopsim.configs.files.yaml import read_document, validate
 from coopsim.configs.personality import Personality, built_in_personalities, read_personality
-from coopsim.configs.study import Study
+from coopsim.configs.study.plan import Study
 from coopsim.errors import InputError
 
 _OF_OTHER_FILES = {"model", "swarm", "dyadic"}  # keys of a config or a prompt pack

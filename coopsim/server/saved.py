@@ -6,8 +6,8 @@ from coopsim.errors import InputError
 from coopsim.llm.pricing import dollars
 from coopsim.server.catalogue import Entry
 from coopsim.server.notices import Notices
-from coopsim.server.player import Player
-from coopsim.server.sources import SavedSource, Source
+from coopsim.server.playback import Playback
+from coopsim.server.timeline import SavedTimeline, Timeline
 from coopsim.server.wording import View, counted
 from coopsim.server.workspace import Workspace
 
@@ -17,17 +17,17 @@ _DESCRIBED = {
 }
 
 
-class SavedPlayer(Player):
-    commands = (*Player.commands, "choose")
+class SavedPlayback(Playback):
+    commands = (*Playback.commands, "choose")
 
     def __init__(self, workspace: Workspace, notices: Notices) -> None:
         super().__init__(workspace, notices)
-        self._chosen: list[tuple[str, Entry, SavedSource]] = []
+        self._chosen: list[tuple[str, Entry, SavedTimeline]] = []
         self._started = False
         self._listed: tuple[object, list[View]] = (None, [])
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[Timeline]:
         return [source for _, _, source in self._chosen]
 
     def choose(self, side: int, key: str) -> None:
@@ -40,7 +40,7 @@ class SavedPlayer(Player):
             raise InputError("That run is not in the folder that this server was given.")
         if side and entry.model != self.kind:
             raise InputError("Only runs of one model can be shown side by side.")
-        source = SavedSource(entry.folder)
+        source = SavedTimeline(entry.folder)
         _describe(source)  # a damaged manifest is refused here, once
         chosen = (key, entry, source)
         if side:
@@ -94,7 +94,7 @@ class SavedPlayer(Player):
         return self.stage() | {"settings": None, "activity": None, "library": library}
 
 
-def _describe(source: SavedSource) -> View:
+def _describe(source: SavedTimeline) -> View:
     config, manifest = source.config, source.run.manifest
     facts = {key: str(config[key]).removesuffix(".0") for key in _DESCRIBED[config["model"]]}
     facts["payoffs"] = ", ".join(f"{name} {value:g}" for name, value in config["payoffs"].items())

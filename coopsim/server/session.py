@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from coopsim.agents.roster import default_rule_notes
-from coopsim.configs.schema import RunConfig
+from coopsim.configs.models.shared import RunConfig
 from coopsim.llm.client import Client, Interrupted
 from coopsim.llm.journal import Journal
-from coopsim.runs.saving import CONFIG, Recording, save_run
-from coopsim.runs.single import MODELS, policy_digests
+from coopsim.runs.execute import MODELS, policy_digests
+from coopsim.runs.folder.saving import CONFIG, Recording, save_run
 from coopsim.server.notices import Notices, explain
-from coopsim.server.sources import LiveSource
+from coopsim.server.timeline import LiveTimeline
 from coopsim.server.workspace import Workspace
 
 _SECONDS_BETWEEN_WRITES = 3.0
@@ -31,7 +31,7 @@ class Session:
         policy_digests(config)  # a policy that cannot be imported is refused now
         self._client = Client(config, Journal(), workspace.switchboard)
         self.model = MODELS[config.model].from_config(config, self._client)
-        self.source = LiveSource(self.model, default_rule_notes(config))
+        self.source = LiveTimeline(self.model, default_rule_notes(config))
         self.steps_per_second = math.inf
         self.started = self.stepping = False
         self.error: str | None = None

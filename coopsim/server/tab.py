@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from coopsim.errors import InputError
-from coopsim.server.live import LivePlayer
+from coopsim.server.live import LivePlayback
 from coopsim.server.notices import Notices
-from coopsim.server.player import Player
-from coopsim.server.saved import SavedPlayer
+from coopsim.server.playback import Playback
+from coopsim.server.saved import SavedPlayback
 from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
 
@@ -23,7 +23,7 @@ class Tab:
         self._workspace = workspace
         self._inbox: queue.SimpleQueue[Mapping[str, Any] | None] = queue.SimpleQueue()
         self.notices = Notices(lambda: self._inbox.put(None))
-        self._players: dict[str, Player] = {}
+        self._players: dict[str, Playback] = {}
         self._sent: View = {}
         self._drawn = self._closed = False
         self._has_ffmpeg = shutil.which("ffmpeg") is not None
@@ -35,16 +35,16 @@ class Tab:
                 self.open(workspace.config.model)
 
     @property
-    def player(self) -> Player:
+    def player(self) -> Playback:
         if self.page not in self._players:
-            self._players[self.page] = SavedPlayer(self._workspace, self.notices)
+            self._players[self.page] = SavedPlayback(self._workspace, self.notices)
         return self._players[self.page]
 
     def open(self, page: str) -> None:
         if page not in PAGES:
             raise InputError(f"there is no page called {page}")
         if page != "saved" and page not in self._players:
-            self._players[page] = LivePlayer(self._workspace, self.notices, page)
+            self._players[page] = LivePlayback(self._workspace, self.notices, page)
         self._pause()  # nothing is spent out of sight
         self.page = page
 

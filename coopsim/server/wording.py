@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from coopsim.agents.choices import read_label, read_verdict
+from coopsim.agents.replies.picks import read_label, read_verdict
 from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.journal import POLICY_ROLE
 

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from coopsim.configs.llm import IN_PROCESS_BACKENDS, BudgetConfig
+from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.presets import FOLDER as PRESETS
 from coopsim.configs.presets import find_config
-from coopsim.configs.schema import RunConfig
-from coopsim.configs.study import load_study
+from coopsim.configs.study.plan import load_study
 from coopsim.errors import InputError
 from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
 from coopsim.llm.pricing import cost, dollars
 from coopsim.llm.switchboard import Switchboard
-from coopsim.runs.saving import claim, short_settings
+from coopsim.runs.folder.saving import claim, short_settings
 from coopsim.server.catalogue import Catalogue
-from coopsim.server.dyadic_view import Humans
+from coopsim.server.dyadic.panel import Humans
 from coopsim.server.personalities import configured_personalities
 from coopsim.server.wording import View, counted
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from coopsim import DyadicModel, SwarmModel
-from coopsim.agents.dyadic_prompts import DyadicPrompts
-from coopsim.configs.settings import config_from
+from coopsim.agents.dyadic.prompts import DyadicPrompts
+from coopsim.configs.checking import config_from
 from coopsim.games import Game
-from coopsim.testing import ScriptedBackend
+from coopsim.llm.backends.scripted import ScriptedBackend
 from tests.needs import need_shared
 
 STAY = '{"distance": 0, "direction": 0, "strategy": "Cooperate", "reasoning": "."}'

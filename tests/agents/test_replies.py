@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coopsim import Decision
-from coopsim.agents.choices import read_label, read_verdict
-from coopsim.agents.moves import read_move
+from coopsim.agents.replies.moves import read_move
+from coopsim.agents.replies.picks import read_label, read_verdict
 
 
 @pytest.mark.parametrize(

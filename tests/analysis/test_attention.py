@@ -3,14 +3,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from coopsim.analysis.attention import (
+from coopsim.analysis.dyadic.attention import (
     correlation_profile,
     knockout_effects,
     profile_summary,
     saliency_table,
 )
-from coopsim.analysis.matrices import as_matrix
-from coopsim.analysis.published import published_attention, published_matrix
+from coopsim.analysis.dyadic.matrices import as_matrix
+from coopsim.analysis.dyadic.published import published_attention, published_matrix
 
 S, T = range(11), range(5, 16)
 

@@ -16,10 +16,14 @@ from coopsim.analysis import (
     rule_matrix,
     sampling_noise,
 )
-from coopsim.analysis.diagnostics import decision_checks, payoff_response, responds_to_payoffs
-from coopsim.analysis.intervals import mean_interval
-from coopsim.analysis.matrices import as_matrix, pool_rates
-from coopsim.analysis.phenotypes import PHENOTYPES, classical_mds, mixture_matrix
+from coopsim.analysis.dyadic.diagnostics import (
+    decision_checks,
+    payoff_response,
+    responds_to_payoffs,
+)
+from coopsim.analysis.dyadic.matrices import as_matrix, pool_rates
+from coopsim.analysis.dyadic.phenotypes import PHENOTYPES, classical_mds, mixture_matrix
+from coopsim.analysis.statistics.intervals import mean_interval
 
 
 def noise(seed, S=range(11), T=range(5, 16)):

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from coopsim.analysis import nash_matrix, rule_matrix
-from coopsim.analysis.matrices import as_matrix
+from coopsim.analysis.dyadic.matrices import as_matrix
 
 EXTENDED = as_matrix(np.zeros((21, 21)), range(21), range(21))
 

@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 
 from coopsim.analysis import rule_matrix
-from coopsim.analysis.figures.dyadic import matrices_figure
-from coopsim.analysis.formatting import number
-from coopsim.analysis.page import AnalysisFailed, Figure, NotApplicable, Page, Table, section
-from coopsim.analysis.writing import write_page
+from coopsim.analysis.dyadic.figures import matrices_figure
+from coopsim.analysis.report.formatting import number
+from coopsim.analysis.report.page import AnalysisFailed, Figure, NotApplicable, Page, Table, section
+from coopsim.analysis.report.writing import write_page
 from coopsim.errors import InputError
 
 NAME = r"=<b>$\x_1$ 5%"

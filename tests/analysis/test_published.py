@@ -8,9 +8,10 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
-from coopsim.analysis import DataUnavailable, human_matrix, published
-from coopsim.analysis.published import ArrayUnpickler, checksums, fetch
-from coopsim.analysis.reproduce import reproduce
+from coopsim.analysis import DataUnavailable, human_matrix
+from coopsim.analysis.dyadic import published
+from coopsim.analysis.dyadic.published import ArrayUnpickler, checksums, fetch
+from coopsim.analysis.dyadic.reproduce import reproduce
 
 NAME = "matrix_human.txt"
 MATRIX = "".join(f"{row / 10} " * 11 + "\n" for row in range(11)).encode()

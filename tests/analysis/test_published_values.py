@@ -16,11 +16,11 @@ from coopsim.analysis import (
     rule_matrix,
     sampling_noise,
 )
-from coopsim.analysis.matrices import to_matrix
-from coopsim.analysis.phenotypes import behavioral_distances, classical_mds, mixture_matrix
-from coopsim.analysis.published import published_matrix
-from coopsim.analysis.reproduce import reproduce
-from coopsim.analysis.sections.published import headline_matrices
+from coopsim.analysis.dyadic.matrices import to_matrix
+from coopsim.analysis.dyadic.phenotypes import behavioral_distances, classical_mds, mixture_matrix
+from coopsim.analysis.dyadic.published import published_matrix
+from coopsim.analysis.dyadic.reproduce import reproduce
+from coopsim.analysis.dyadic.sections.published import headline_matrices
 from coopsim.games import PHENOTYPE_SHARES
 from tests.needs import need_shared
 

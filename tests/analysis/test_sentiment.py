@@ -4,8 +4,9 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from coopsim.analysis import SentimentScorer, memory_sentences, sentiment_model, trial_sentiment
-from coopsim.analysis.sentiment import TrialSentiment, pool_sentiment
+from coopsim.analysis import SentimentScorer, memory_sentences, trial_sentiment
+from coopsim.analysis.swarm import sentiment_model
+from coopsim.analysis.swarm.sentiment import TrialSentiment, pool_sentiment
 from tests.needs import need_module
 
 

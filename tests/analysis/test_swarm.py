@@ -15,7 +15,7 @@ from coopsim.analysis import (
     swarm_summary,
     trait_correlations,
 )
-from coopsim.analysis.traits import average_correlations
+from coopsim.analysis.statistics.traits import average_correlations
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coopsim import InputError
+from coopsim.configs.checking import config_from
+from coopsim.configs.models.shared import CONFIGS
 from coopsim.configs.population import head_counts
-from coopsim.configs.schema import CONFIGS
-from coopsim.configs.settings import config_from
-from coopsim.configs.study import load_study, parse_overrides
+from coopsim.configs.study.plan import load_study, parse_overrides
 
 CLEAN = "model: swarm\nmutation: 0.01\npopulation: {big-five: 0.3, nash: 0.2, envious: 0.5}\n"
 LLM = "llm: {backend: openai, model: m}\n"

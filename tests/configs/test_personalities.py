@@ -4,7 +4,7 @@ from coopsim import DyadicModel, InputError, SwarmModel
 from coopsim.configs.personality import built_in_personalities, read_personality
 from coopsim.configs.starters import new_personality
 from coopsim.games import PHENOTYPE_SHARES
-from coopsim.testing import ScriptedBackend
+from coopsim.llm.backends.scripted import ScriptedBackend
 
 PEOPLE = 'id,agreeableness,Risk taking,persona\np1,0.25,0.5,"Kind, José"\np2,1,0,\np3,0.75,,=x\n'
 

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coopsim.configs.tables import read_table, write_csv
+from coopsim.configs.files.tables import read_delimited, write_csv
 from coopsim.errors import InputError
 
 
 def table(tmp_path, text, encoding="utf-8", **options):
     path = tmp_path / "mes données.csv"
     path.write_bytes(text.encode(encoding))
-    return read_table(path, **options)
+    return read_delimited(path, **options)
 
 
 def people(found):

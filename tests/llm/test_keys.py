@@ -8,7 +8,7 @@ import pytest
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, RunStopped
 from coopsim.llm.backend import CallFailed
-from coopsim.llm.keys import GEMINI, OPENAI, find_access
+from coopsim.llm.backends.keys import GEMINI, OPENAI, find_access
 from tests.backends import RAW_FORMAT, ask, opened
 from tests.gemini_server import GeminiServer
 from tests.needs import need_module

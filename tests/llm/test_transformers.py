@@ -9,7 +9,7 @@ from scipy import stats
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError
 from coopsim.llm.backend import Message, Request
-from coopsim.llm.transformers import TransformersBackend
+from coopsim.llm.backends.transformers import TransformersBackend
 from tests.needs import SMALL_MODEL
 from tests.tiny_models import (
     BATCHED,
@@ -123,7 +123,7 @@ def test_a_seed_gives_one_reply_in_any_batch(tiny):
 
 
 def test_the_plain_path_gives_the_same_sampled_and_constrained_replies(tiny, monkeypatch):
-    monkeypatch.setattr("coopsim.llm.local.model.can_batch", lambda config: False)
+    monkeypatch.setattr("coopsim.llm.backends.local.model.can_batch", lambda config: False)
     request = ask("Move.", temperature=0.7, max_tokens=40, seed=5)
     requests = [request, replace(request, schema=MOVE), replace(request, choices=("A", "B"))]
     expected = [replace(reply, cached_tokens=0) for reply in answers(tiny, requests)]

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from coopsim import DyadicModel, RunStopped
-from coopsim.testing import Reply, ScriptedBackend
+from coopsim.llm.backend import Reply
+from coopsim.llm.backends.scripted import ScriptedBackend
 
 ONE_GAME = {"S": [2], "T": [12]}
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from coopsim import DyadicModel, InputError, SwarmModel
-from coopsim.testing import ScriptedBackend
+from coopsim.llm.backends.scripted import ScriptedBackend
 
 SMALL = {
     SwarmModel: {"n_agents": 12, "width": 150, "steps": 6},

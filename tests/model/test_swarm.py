@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coopsim import CoopsimError, RunStopped, SwarmModel
-from coopsim.testing import CallFailed, Reply, ScriptedBackend
+from coopsim.llm.backend import CallFailed, Reply
+from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.torus import angles, offsets, wrap
 
 PAYOFF = {"CC": 1, "CD": -2, "DC": 2, "DD": -1}

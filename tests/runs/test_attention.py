@@ -15,13 +15,13 @@ from coopsim import run
 from coopsim.errors import InputError, RunStopped
 from coopsim.runs.attention.folder import load_attention
 from coopsim.runs.attention.log import PassLog
-from coopsim.runs.attention.running import (
+from coopsim.runs.attention.study import (
     describe_attention,
     describe_attention_plan,
     run_attention,
 )
-from coopsim.runs.folder import locked, read_manifest
-from coopsim.runs.reporting import write_report
+from coopsim.runs.folder.manifest import locked, read_manifest
+from coopsim.runs.report import write_report
 from tests.tiny_models import model_path
 
 pytestmark = pytest.mark.torch
@@ -63,7 +63,7 @@ def copy(finished, tmp_path):
 @pytest.fixture
 def no_model(monkeypatch):
     monkeypatch.setattr(
-        "coopsim.runs.attention.running.check_models", lambda work: pytest.fail("loads")
+        "coopsim.runs.attention.study.check_models", lambda work: pytest.fail("loads")
     )
 
 
@@ -194,7 +194,7 @@ def test_a_second_writer_and_a_runs_folder_are_refused(config, copy, exact_run):
 def test_a_sweep_of_models_holds_one_at_a_time_and_finds_each_ones_run(
     config, finished, tmp_path, tmp_path_factory, monkeypatch
 ):
-    from coopsim.llm.local import model as local
+    from coopsim.llm.backends.local import model as local
 
     models = [config["llm"]["model"], model_path("mistral", tmp_path_factory)]
     sweep = config | {"sweep": {"llm.model": models}, "exact": True, "repetitions": 2, "trials": 2}

@@ -5,10 +5,10 @@ import pytest
 
 pytest.importorskip("torch")
 
-from coopsim.configs.study import load_study
+from coopsim.configs.study.plan import load_study
 from coopsim.errors import InputError
-from coopsim.llm.local.job import Blocked
-from coopsim.llm.local.sampling import Reading
+from coopsim.llm.backends.local.job import Blocked
+from coopsim.llm.backends.local.sampling import Scoring
 from coopsim.runs.attention.passes import band_layers, measure, open_model, tokenize
 from coopsim.runs.attention.plan import AttentionPlan, Pass
 from tests.tiny_models import chat_tokens, model_path, plain_pass, reference, tokenizer, torch
@@ -166,7 +166,7 @@ def test_blocking_nothing_changes_nothing(name, tmp_path_factory):
         Blocked((2, 3), range(0)),
         Blocked((len(tokens) - 1,), range(3)),
     ]
-    jobs = [Reading(tokens, "AB", model.vocabulary, each) for each in (None, *nothing)]
+    jobs = [Scoring(tokens, "AB", model.vocabulary, each) for each in (None, *nothing)]
     list(model.run(jobs))
     values = np.array([[value for _, value in job.logprobs] for job in jobs])
     assert np.ptp(values, axis=0).max() < 1e-5
@@ -176,7 +176,7 @@ def test_blocked_states_never_serve_a_later_batch(tmp_path_factory):
     path = model_path("llama", tmp_path_factory)
     model, tokens = open_model(plan_for(path)), list(range(100, 140))
     for positions in [(), (5, 20), (), (30,), (5,)]:
-        job = Reading(tokens, "AB", model.vocabulary, Blocked(positions, range(3)))
+        job = Scoring(tokens, "AB", model.vocabulary, Blocked(positions, range(3)))
         list(model.run([job]))
         expected = masked_logprob(path, tokens, positions, range(3))
         assert dict(job.logprobs)["A"] == pytest.approx(expected, abs=2e-4)

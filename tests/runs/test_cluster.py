@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from coopsim import InputError, RunStopped, run
-from coopsim.configs.study import load_study
+from coopsim.configs.study.plan import load_study
 from tests.calling import assert_same_tables, wait_until
 from tests.needs import need_module
 from tests.servers import OpenAIServer, default_reply
@@ -75,7 +75,7 @@ def test_one_budget_holds_across_the_nodes(on_ray, tmp_path):
 
 
 def test_gpus_are_requested_for_the_backends_that_need_them(cluster):
-    from coopsim.runs.cluster import gpus_needed
+    from coopsim.runs.sweep.ray_workers import gpus_needed
 
     def needed(gpus, backend, **options):
         llm = {"backend": backend, "model": "m", "options": options}

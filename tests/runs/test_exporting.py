@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageSequence
 
 from coopsim import InputError, run
-from coopsim.analysis.animation import HEADER, MARGIN, SIZE, WORLD
-from coopsim.runs.exporting import export_animation, who_decides
+from coopsim.analysis.swarm.animation import HEADER, MARGIN, SIZE, WORLD
+from coopsim.runs.swarm.animate import export_animation, who_decides
 from tests.needs import need_program
 
 QUIET = {"report": False, "progress": False}

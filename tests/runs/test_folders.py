@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from coopsim import InputError, RunStopped, SwarmModel, load_run, replay, run
-from coopsim.runs import single
-from coopsim.testing import ScriptedBackend
+from coopsim.llm.backends.scripted import ScriptedBackend
+from coopsim.runs import execute
 from tests.servers import OpenAIServer, completion, default_reply
 
 SWARM = {"model": "swarm", "seed": 1, "n_agents": 8, "width": 150, "steps": 6}
@@ -16,7 +16,7 @@ SWARM = {"model": "swarm", "seed": 1, "n_agents": 8, "width": 150, "steps": 6}
 def test_the_folder_holds_what_the_datacollector_collected_however_often_it_is_written(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(single, "ROWS_AT_ONCE", 10)
+    monkeypatch.setattr(execute, "ROWS_AT_ONCE", 10)
     result = run(SWARM, tmp_path, report=False)
     model = SwarmModel(n_agents=8, width=150, steps=6, rng=1)
     model.run_model()
@@ -31,7 +31,7 @@ def test_the_folder_holds_what_the_datacollector_collected_however_often_it_is_w
 
 
 def test_a_folder_opens_while_it_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(single, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(execute, "ROWS_AT_ONCE", 1)
     seen = []
 
     def look(request):

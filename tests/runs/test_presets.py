@@ -5,9 +5,9 @@ import pytest
 from coopsim import run
 from coopsim.analysis import swarm_class
 from coopsim.configs.presets import presets
-from coopsim.configs.study import load_study
+from coopsim.configs.study.plan import load_study
+from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs.estimate import estimate
-from coopsim.testing import ScriptedBackend
 from tests.calling import coopsim
 
 SMALL = {

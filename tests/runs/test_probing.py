@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from coopsim.analysis.probe import proportion_difference
+from coopsim.analysis.statistics.differences import proportion_difference
 from tests.calling import coopsim
 from tests.servers import OpenAIServer, default_reply
 

@@ -10,11 +10,11 @@ from pytest import approx
 from scipy import stats
 
 import coopsim
-from coopsim.analysis import writing
-from coopsim.analysis.sections.sweep import over_trials
+from coopsim.analysis.report.sweep import over_trials
 from coopsim.errors import InputError, RunStopped
-from coopsim.llm.scripted import ScriptedBackend
-from coopsim.runs.reporting import write_report
+from coopsim.llm.backends.scripted import ScriptedBackend
+from coopsim.runs.folder.manifest import writing
+from coopsim.runs.report import write_report
 from tests.needs import need_module
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

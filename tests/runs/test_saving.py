@@ -5,11 +5,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from coopsim import DyadicModel, InputError, SwarmModel, load_run, replay, run
-from coopsim.configs.documents import parse_yaml
-from coopsim.configs.settings import config_from
-from coopsim.configs.study import load_study
-from coopsim.runs.reporting import write_report
-from coopsim.runs.saving import claim, config_yaml, save_config, save_run
+from coopsim.configs.checking import config_from
+from coopsim.configs.files.yaml import parse_yaml
+from coopsim.configs.study.plan import load_study
+from coopsim.runs.folder.saving import claim, config_yaml, save_config, save_run
+from coopsim.runs.report import write_report
 from tests.servers import OpenAIServer
 
 QUIET = {"report": False, "progress": False}

@@ -5,7 +5,7 @@ from pytest import approx
 
 import coopsim
 from coopsim.errors import InputError
-from coopsim.runs.summary import write_summary
+from coopsim.runs.sweep.summary import write_summary
 
 QUIET = {"report": False, "progress": False, "workers": 1}
 

@@ -10,8 +10,8 @@ import pytest
 
 from coopsim import CoopsimError, InputError, RunStopped, load_run, replay, run
 from coopsim.llm import channel
-from coopsim.runs.folder import locked
-from coopsim.testing import ScriptedBackend
+from coopsim.llm.backends.scripted import ScriptedBackend
+from coopsim.runs.folder.manifest import locked
 from tests.calling import assert_same_tables, coopsim, run_arguments, wait_until
 from tests.servers import OpenAIServer, default_reply, error
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from coopsim import InputError, SwarmModel, run
-from coopsim.runs.saving import Recording
+from coopsim.runs.folder.saving import Recording
 from coopsim.server.workspace import Workspace
 from tests.server.tabs import stats, tell, until
 

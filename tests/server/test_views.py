@@ -8,9 +8,9 @@ import pytest
 
 from coopsim import SwarmModel, run
 from coopsim.games import Game, nash
-from coopsim.server import sources
-from coopsim.server.agent_view import neighbors_of
-from coopsim.server.sources import LiveSource, SavedSource
+from coopsim.server import timeline
+from coopsim.server.swarm.inspector import neighbors_of
+from coopsim.server.timeline import LiveTimeline, SavedTimeline
 from tests.server.tabs import stats, take_steps, tell
 
 QUIET = {"report": False, "progress": False}
@@ -22,7 +22,7 @@ def unpack(text, columns):
 
 @pytest.mark.parametrize("memory_length", [0, 1, 3])
 def test_rebuilt_memories_are_the_models_own(memory_length, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "ROWS_AT_ONCE", 100)  # so that memories span blocks
+    monkeypatch.setattr(timeline, "ROWS_AT_ONCE", 100)  # so that memories span blocks
     settings = {"n_agents": 14, "width": 160, "radius": 40, "steps": 30, "seed": 4}
     settings["memory_length"] = memory_length
     model = SwarmModel(**settings)
@@ -30,9 +30,9 @@ def test_rebuilt_memories_are_the_models_own(memory_length, tmp_path, monkeypatc
     while model.running:
         model.step()
         seen.append(model.observe())
-    saved = SavedSource(run({"model": "swarm", **settings}, tmp_path, **QUIET).path)
+    saved = SavedTimeline(run({"model": "swarm", **settings}, tmp_path, **QUIET).path)
     gaps = 0
-    for source in (LiveSource(model, []), saved):
+    for source in (LiveTimeline(model, []), saved):
         for step, observations in enumerate(seen):
             for observation in observations:
                 rebuilt = neighbors_of(source, step, observation.agent_id)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from coopsim.analysis.cooperation_data import read_cooperation
-from coopsim.analysis.matrices import game_rates, long_form, pool_rates, to_matrix
-from coopsim.configs.identity import difference
+from coopsim.analysis.dyadic.cooperation_data import read_cooperation
+from coopsim.analysis.dyadic.matrices import game_rates, long_form, pool_rates, to_matrix
+from coopsim.configs.study.identity import difference
 from coopsim.errors import InputError
 from coopsim.runs.attention.plan import AttentionPlan
-from coopsim.runs.loading import Run, load_run
+from coopsim.runs.folder.loading import Run, load_run
 
 _FEWEST_GAMES = 3  # for a correlation
 _COLUMNS = ["S", "T", "cooperate_label", "cooperated", "p_cooperate", "decided_by"]

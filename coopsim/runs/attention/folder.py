@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from coopsim.analysis.page import Page
-from coopsim.analysis.sections.attention import AttentionTables, attention_sections
+from coopsim.analysis.dyadic.sections.attention import AttentionTables, attention_sections
+from coopsim.analysis.report.page import Page
 from coopsim.errors import InputError, one_line
-from coopsim.runs.folder import MANIFEST, read_manifest
+from coopsim.runs.folder.manifest import MANIFEST, read_manifest
 
 KIND = "attention"
 

@@ -7,10 +7,10 @@ from contextlib import closing
 from itertools import groupby
 from typing import Any
 
-from coopsim.configs.identity import difference
+from coopsim.configs.study.identity import difference
 from coopsim.errors import InputError
+from coopsim.llm.backends.transformers import require_libraries
 from coopsim.llm.client import Interrupted
-from coopsim.llm.transformers import require_libraries
 from coopsim.runs.attention.log import PassLog
 from coopsim.runs.attention.plan import AttentionPlan, Pass
 
@@ -36,8 +36,8 @@ def distinct_passes(plans: Sequence[AttentionPlan]) -> Work:
 def check_models(work: Work) -> None:
     """A wrong name among several models must not wait for hours of work on the others."""
     require_libraries()
-    from coopsim.llm.local.loading import load_description
-    from coopsim.llm.local.options import read_options
+    from coopsim.llm.backends.local.loading import load_description
+    from coopsim.llm.backends.local.options import read_options
 
     names = ((plan.llm.model, read_options(plan.options).revision) for plan, _ in work)
     for name, revision in dict.fromkeys(names):

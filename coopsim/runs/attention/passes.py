@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coopsim.agents.dyadic_policies import LABELS
+from coopsim.agents.dyadic.policies import LABELS
 from coopsim.errors import InputError
 from coopsim.games import Game
+from coopsim.llm.backends.local.job import Blocked, Job
+from coopsim.llm.backends.local.locating import Span, locate
+from coopsim.llm.backends.local.model import LocalModel
+from coopsim.llm.backends.local.options import pick_device, read_options
+from coopsim.llm.backends.local.sampling import Scoring, check_finite
 from coopsim.llm.client import derive_seed
-from coopsim.llm.local.job import Blocked, Job
-from coopsim.llm.local.locating import Span, locate
-from coopsim.llm.local.model import LocalModel
-from coopsim.llm.local.options import pick_device, read_options
-from coopsim.llm.local.sampling import Reading, check_finite
 from coopsim.runs.attention.plan import AttentionPlan, Pass, Prompt
 
 _PASSES_AT_ONCE = 4096
@@ -94,7 +94,7 @@ def _job(model: LocalModel, one: Pass, prompt: Tokenized, seed: int) -> Job:
     if one.stage == "multi":
         return Job(prompt.tokens, watched=True)
     if one.payoff is None:
-        return Reading(prompt.tokens, LABELS, model.vocabulary)
+        return Scoring(prompt.tokens, LABELS, model.vocabulary)
     positions = prompt.every[one.payoff]
     if one.control:
         letters = {token for label in LABELS for token in model.vocabulary.spellings(label)}
@@ -102,7 +102,7 @@ def _job(model: LocalModel, one: Pass, prompt: Tokenized, seed: int) -> Job:
         seed = derive_seed(seed, "control", *one.game, one.cooperate_label, one.payoff)
         positions = control_positions(prompt, one.payoff, letters, seed)
     blocked = Blocked(tuple(positions), band_layers(one.band, model.layers))
-    return Reading(prompt.tokens, LABELS, model.vocabulary, blocked)
+    return Scoring(prompt.tokens, LABELS, model.vocabulary, blocked)
 
 
 def _result(job: Job, prompt: Tokenized) -> dict[str, Any]:
@@ -114,7 +114,7 @@ def _result(job: Job, prompt: Tokenized) -> dict[str, Any]:
             for payoff, positions in prompt.own.items()
         }
         job.attention = None  # a batch's rows would add up to gigabytes
-    if isinstance(job, Reading):
+    if isinstance(job, Scoring):
         result["logprobs"] = job.logprobs
     if job.blocked:
         result["positions"] = job.blocked.positions

@@ -5,24 +5,24 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from coopsim.agents.dyadic_policies import LABELS
-from coopsim.agents.dyadic_prompts import DyadicPrompts, Mention
+from coopsim.agents.dyadic.policies import LABELS
+from coopsim.agents.dyadic.prompts import DyadicPrompts, Mention
 from coopsim.agents.roster import Roster
+from coopsim.configs.models.shared import DyadicConfig
 from coopsim.configs.packs import turn_placeholders
-from coopsim.configs.schema import DyadicConfig
-from coopsim.configs.study import Cell
+from coopsim.configs.study.plan import SweepCell
 from coopsim.errors import InputError
 from coopsim.games import Game
 from coopsim.llm.backend import Message
 
-Stage = Literal["multi", "simple"]
+PromptStage = Literal["multi", "simple"]
 ALL_LAYERS = (0, 1)
 
 
 class Pass(NamedTuple):
     """Saliency is read on the `multi` prompt; the choice, blocked or not, on the `simple` one."""
 
-    stage: Stage
+    stage: PromptStage
     game: Game
     cooperate_label: str
     payoff: str | None = None  # the one that is blocked
@@ -52,7 +52,7 @@ def _character(config: DyadicConfig) -> tuple[dict[str, float], str | None]:
 
 
 class AttentionPlan:
-    def __init__(self, cell: Cell, *, exact: bool, bands: int | None) -> None:
+    def __init__(self, cell: SweepCell, *, exact: bool, bands: int | None) -> None:
         """`bands` asks for the knock-out, which needs the exact probabilities too."""
         config = cell.config
         if not isinstance(config, DyadicConfig):
@@ -78,13 +78,13 @@ class AttentionPlan:
         self.games = [Game(R, S, T, P) for S in config.games.S for T in config.games.T]
         self.seed = config.seed or 0
         self.exact = exact or bands is not None
-        self.stages: tuple[Stage, ...] = ("multi", "simple") if self.exact else ("multi",)
+        self.stages: tuple[PromptStage, ...] = ("multi", "simple") if self.exact else ("multi",)
         self.bands = [(index, bands) for index in range(bands)] if bands else []
         if len(self.bands) > 1:
             self.bands.append(ALL_LAYERS)
         self._character = _character(config)
         self._prompts = {stage: self._checked_prompts(stage) for stage in self.stages}
-        self._rendered: dict[tuple[Stage, Game, str], Prompt] = {}
+        self._rendered: dict[tuple[PromptStage, Game, str], Prompt] = {}
 
     def _checked_prompts(self, stage: str) -> DyadicPrompts:
         turns = getattr(self.config.prompts, stage)

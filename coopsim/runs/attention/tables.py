@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coopsim.agents.dyadic_policies import LABELS, cooperation_probability
-from coopsim.analysis.matrices import long_form
+from coopsim.agents.dyadic.policies import LABELS, cooperation_probability
+from coopsim.analysis.dyadic.matrices import long_form
 from coopsim.runs.attention.log import PassLog
 from coopsim.runs.attention.plan import AttentionPlan, Pass
-from coopsim.runs.folder import writing
+from coopsim.runs.folder.manifest import writing
 
 
 def write_tables(

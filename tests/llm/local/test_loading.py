@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from coopsim.errors import InputError, MissingExtra, RunStopped
-from coopsim.llm.transformers import load_model
+from coopsim.llm.backends.transformers import load_model
 from tests.tiny_models import model_path, torch
 
 pytestmark = pytest.mark.torch

@@ -1,0 +1,1 @@
+"""The players of one-shot games, and how they decide."""

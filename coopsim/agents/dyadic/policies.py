@@ -1,0 +1,198 @@
+"""How players decide a one-shot game: by a rule, by a Python policy, or by the paper's stages."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from coopsim.agents.dyadic.prompts import DyadicPrompts
+from coopsim.agents.policy import DyadicObservation
+from coopsim.agents.python_policy import JournalledPolicy
+from coopsim.agents.replies.picks import (
+    TooManyUnreadable,
+    read_label,
+    read_verdict,
+    without_thinking,
+)
+from coopsim.agents.roster import Roster
+from coopsim.configs.models.shared import DyadicConfig
+from coopsim.games import DYADIC_RULES, Game, Label
+from coopsim.llm.backend import Message, Reply
+from coopsim.llm.client import Client, Dialogue, derive_seed
+from coopsim.llm.journal import CallKey
+
+LABELS: tuple[Label, Label] = ("A", "B")
+VERDICTS = ("good", "bad")
+# An extractor that had to name a letter would make up decisions that no player took.
+EXTRACTED = (*LABELS, "none")
+_ENOUGH_REPLIES = 200  # to judge the share of empty ones by
+
+
+class Seat(NamedTuple):
+    """One decision to take. `luck` is uniform on [0, 1), and settles a probability."""
+
+    step: int
+    player: int  # a place in the roster
+    game: Game
+    cooperate_label: Label
+    luck: float
+
+
+class Choice(NamedTuple):
+    cooperated: bool | None
+    status: str = "ok"
+    attempts: int = 1
+    bypassed: bool = False
+    reasoning: str | None = None
+    p_cooperate: float = math.nan
+    letter_mass: float = math.nan
+
+
+class DyadicPolicies:
+    """Hands each seat to whoever decides for its player."""
+
+    def __init__(self, config: DyadicConfig, roster: Roster, client: Client) -> None:
+        self._config, self._roster, self._client = config, roster, client
+        self._prompts = DyadicPrompts(config.prompts, config.player_turns)
+        self._python = {
+            personality.name: JournalledPolicy(personality, "dyadic", client)
+            for personality, _ in roster.groups()
+            if personality.policy
+        }
+        self._scored: dict[tuple[Message, ...], Reply] = {}
+
+    def decide(self, seats: Sequence[Seat]) -> list[Choice]:
+        choices: dict[Seat, Choice] = {}
+        prompted: list[Seat] = []
+        for_python: dict[tuple[str, int], list[Seat]] = {}
+        for seat in seats:
+            if rule := self._roster.rule[seat.player]:
+                probability = DYADIC_RULES[rule](seat.game)
+                shown = probability if self._config.exact else math.nan
+                choices[seat] = Choice(seat.luck < probability, p_cooperate=shown)
+            elif (name := self._roster.personality[seat.player]) in self._python:
+                for_python.setdefault((name, seat.step), []).append(seat)
+            else:
+                prompted.append(seat)
+        for (name, _), group in for_python.items():
+            decisions = self._python[name].decide([self.observe(seat) for seat in group])
+            for seat, decision in zip(group, decisions, strict=True):
+                cooperated = decision.strategy == "C"
+                shown = float(cooperated) if self._config.exact else math.nan
+                choices[seat] = Choice(cooperated, reasoning=decision.reasoning, p_cooperate=shown)
+        choices |= self._exact(prompted) if self._config.exact else self._sampled(prompted)
+        return [choices[seat] for seat in seats]
+
+    def observe(self, seat: Seat) -> DyadicObservation:
+        identity = self._roster.identity(seat.player, seat.step)
+        return DyadicObservation(*identity, *seat.game, seat.cooperate_label)
+
+    def prompt(self, seat: Seat) -> tuple[Message, ...]:
+        traits, persona = self._roster.traits_of(seat.player), self._roster.persona[seat.player]
+        return self._prompts.player(seat.game, seat.cooperate_label, traits, persona)
+
+    def examples(self, seat: Seat, attempt: int) -> list[int]:
+        """The verifier's examples for one call, sampled without replacement."""
+        seed = derive_seed(self._roster.seed, "examples", seat.step, seat.player + 1, attempt)
+        rng, pack = random.Random(seed), self._config.prompts
+        # random() alone is promised to stay the same in every Python, as replays need.
+        return sorted(range(len(pack.examples)), key=lambda _: rng.random())[: pack.examples_shown]
+
+    def _sampled(self, seats: list[Seat]) -> dict[Seat, Choice]:
+        self._replies, self._empty = Counter[str](), Counter[str]()
+        # Calls go out in this order, so that each shares a long prefix with the one before.
+        if self._config.stage == "verified":
+            seats = sorted(seats, key=lambda seat: self.examples(seat, 1))
+        else:
+            seats = sorted(seats, key=lambda seat: (seat.game, seat.cooperate_label))
+        choices = self._client.converse([self._play(seat) for seat in seats])
+        return dict(zip(seats, choices, strict=True))
+
+    def _play(self, seat: Seat) -> Dialogue[Choice]:
+        config, prompts, prompt = self._config, self._prompts, self.prompt(seat)
+        simple, bypassed = config.stage == "simple", False
+        for attempt in range(1, config.max_attempts + 1):
+            ask = partial(self._ask, seat, attempt)
+            bypassed = config.stage == "verified" and attempt > config.bypass_after
+            pick = answer = yield from ask("player", prompt, LABELS if simple else None)
+            if not answer.text.strip():
+                continue
+            about = (seat.game, seat.cooperate_label, answer.text)
+            if config.stage == "verified" and not bypassed:
+                question = prompts.verifier(*about, self.examples(seat, attempt))
+                if not read_verdict((yield from ask("verifier", question, VERDICTS)).text):
+                    continue
+            if not simple:
+                pick = yield from ask("extractor", prompts.extractor(*about), EXTRACTED)
+            if label := read_label(pick.text, cut_off=pick.finish != "stop"):
+                cooperated = label == seat.cooperate_label
+                return Choice(cooperated, "ok", attempt, bypassed, None if simple else answer.text)
+        return Choice(None, "unresolved", config.max_attempts, bypassed)
+
+    def _ask(
+        self,
+        seat: Seat,
+        attempt: int,
+        role: str,
+        messages: tuple[Message, ...],
+        choices: tuple[str, ...] | None,
+    ) -> Dialogue[Reply]:
+        """A model that cannot answer at all must not be paid for every attempt of every seat."""
+        key = CallKey(seat.step, seat.player + 1, role, attempt)
+        reply = yield self._client.call(key, messages, choices=choices)
+        self._replies[role] += 1
+        self._empty[role] += not without_thinking(reply.text).strip()
+        empty, replies = self._empty[role], self._replies[role]
+        limit = self._config.max_invalid_share
+        if replies >= _ENOUGH_REPLIES and empty > limit * replies and self._client.switchboard:
+            raise TooManyUnreadable(
+                f"{empty} of the {role}'s {replies} replies were empty. If thinking uses up "
+                f"{'llm' if role == 'player' else 'judge'}.max_tokens, raise that in a new run; "
+                f"to go on regardless, raise max_invalid_share from {limit:g}"
+            )
+        return reply
+
+    def _exact(self, seats: list[Seat]) -> dict[Seat, Choice]:
+        """One pass for each distinct prompt, journalled under the first seat that needs it."""
+        prompts = [self.prompt(seat) for seat in seats]
+        new: dict[tuple[Message, ...], Seat] = {}
+        for seat, prompt in zip(seats, prompts, strict=True):
+            if prompt not in self._scored:
+                new.setdefault(prompt, seat)
+        replies = self._client.converse([self._score(*each) for each in new.items()])
+        self._scored.update(zip(new, replies, strict=True))
+        temperature = self._config.llm.temperature if self._config.llm else 1.0
+        return {
+            seat: _weigh(self._scored[prompt].logprobs or (), seat, temperature)
+            for seat, prompt in zip(seats, prompts, strict=True)
+        }
+
+    def _score(self, prompt: tuple[Message, ...], seat: Seat) -> Dialogue[Reply]:
+        key = CallKey(seat.step, seat.player + 1, "player")
+        return (yield self._client.call(key, prompt, choices=LABELS, exact=True))
+
+
+def cooperation_probability(
+    logprobs: Sequence[tuple[str, float]], cooperate_label: str, temperature: float
+) -> float:
+    """The frequency that sampling at this temperature, held to the two letters, tends to."""
+    top = max(logprob for _, logprob in logprobs)
+    weights = [
+        (token.strip(), math.exp((logprob - top) / temperature) if temperature else logprob == top)
+        for token, logprob in logprobs
+    ]
+    cooperating = sum(weight for letter, weight in weights if letter == cooperate_label)
+    return cooperating / sum(weight for _, weight in weights)
+
+
+def _weigh(logprobs: Sequence[tuple[str, float]], seat: Seat, temperature: float) -> Choice:
+    logprobs = [each for each in logprobs if each[0].strip() in LABELS and math.isfinite(each[1])]
+    if not logprobs:
+        return Choice(None, "unresolved")
+    probability = cooperation_probability(logprobs, seat.cooperate_label, temperature)
+    # A server lists only its likeliest tokens; a letter that is not among them counts as 0.
+    status = "ok" if len({token.strip() for token, _ in logprobs}) == 2 else "one_letter"
+    mass = sum(math.exp(logprob) for _, logprob in logprobs)
+    return Choice(seat.luck < probability, status, p_cooperate=probability, letter_mass=mass)

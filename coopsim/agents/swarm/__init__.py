@@ -1,0 +1,1 @@
+"""The swarm's agents: what they see, and how they decide."""

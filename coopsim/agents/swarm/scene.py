@@ -1,0 +1,99 @@
+"""What the swarm's agents can see at one step, as arrays and as observations."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coopsim.agents.policy import Encounter, Neighbor, SwarmObservation
+from coopsim.agents.roster import Roster
+from coopsim.configs.models.shared import SwarmConfig
+from coopsim.games import Bools, Floats, Game, Ints, Strategy
+from coopsim.torus import Pairs, angles
+
+STRATEGY_OF: tuple[Strategy, Strategy] = ("D", "C")
+
+
+class Histories(NamedTuple):
+    """A row for each pair and a column for each remembered game, newest first."""
+
+    step: NDArray[np.int32]  # 0 where the pair has played fewer games
+    first_cooperated: Bools
+    second_cooperated: Bools
+    distance: Floats
+
+
+@dataclass(frozen=True)
+class Scene:
+    config: SwarmConfig
+    roster: Roster
+    step: int  # the one being decided
+    positions: Floats
+    cooperating: Bools
+    scores: Floats
+    pairs: Pairs
+    histories: Histories
+
+    @cached_property
+    def game(self) -> Game:
+        return Game(**dict(self.config.payoffs))
+
+    @cached_property
+    def viewers(self) -> Ints:
+        """Each pair is two views: first the firsts' of their seconds, then the reverse."""
+        return np.concatenate([self.pairs.first, self.pairs.second])
+
+    @cached_property
+    def viewed(self) -> Ints:
+        return np.concatenate([self.pairs.second, self.pairs.first])
+
+    def observe(self, members: Ints) -> list[SwarmObservation]:
+        neighbors = self._neighbors(members)
+        config = self.config
+        world = (config.width, config.radius, config.max_speed, *self.game)
+        return [
+            SwarmObservation(
+                *self.roster.identity(index, self.step),
+                self.positions.item(index, 0),
+                self.positions.item(index, 1),
+                STRATEGY_OF[self.cooperating.item(index)],
+                self.scores.item(index),
+                tuple(neighbors[index]),
+                *world,
+            )
+            for index in members.tolist()
+        ]
+
+    def _neighbors(self, members: Ints) -> dict[int, list[Neighbor]]:
+        pairs, histories = self.pairs, self.histories
+        views = np.flatnonzero(np.isin(self.viewers, members))
+        reverse, pair = np.divmod(views, max(len(pairs.first), 1))
+        # Rounded, so that equal distances are ordered by id on every machine.
+        order = np.lexsort((self.viewed[views], pairs.distance[pair].round(9)))
+        views, pair, flipped = views[order], pair[order], reverse[order, None].astype(bool)
+        first, second = histories.first_cooperated[pair], histories.second_cooperated[pair]
+        own, other = np.where(flipped, second, first), np.where(flipped, first, second)
+        letters = np.array(STRATEGY_OF, dtype=object)
+        remembered = histories.step[pair] > 0
+        columns = (
+            histories.step[pair],
+            letters[own.astype(np.intp)],
+            letters[other.astype(np.intp)],
+            self.game.payoff(own, other) / (1 + histories.distance[pair]),
+        )
+        games = tuple(map(Encounter, *(column[remembered].tolist() for column in columns)))
+        ends = np.cumsum(remembered.sum(axis=1)).tolist()
+        seen = map(
+            Neighbor,
+            (self.viewed[views] + 1).tolist(),
+            pairs.distance[pair].tolist(),
+            angles(np.where(flipped, -pairs.offset[pair], pairs.offset[pair]) + 0.0).tolist(),
+            letters[self.cooperating[self.viewed[views]].astype(np.intp)].tolist(),
+            (games[start:end] for start, end in zip([0, *ends], ends, strict=False)),
+        )
+        neighbors: dict[int, list[Neighbor]] = {index: [] for index in members.tolist()}
+        for viewer, neighbor in zip(self.viewers[views].tolist(), seen, strict=True):
+            neighbors[viewer].append(neighbor)
+        return neighbors

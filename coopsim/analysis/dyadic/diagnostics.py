@@ -1,0 +1,64 @@
+"""Checks on dyadic decisions, to be read before any result."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from coopsim.analysis.dyadic.matrices import cooperation_values, long_form, to_matrix
+from coopsim.analysis.statistics.intervals import is_constant
+
+# A response to the payoffs must be both this unlikely by chance and this large.
+RESPONSE_P, RESPONSE_RANGE, RESPONSE_GAMES = 0.01, 0.1, 9
+
+
+def decision_checks(decisions: pd.DataFrame) -> dict[str, float]:
+    """The shares `unresolved`, `bypassed` and `one_letter`; `chose_a`; the mean `letter_mass`.
+
+    `chose_a` weighs both label orders equally, so it is one half when the letters do not matter.
+    """
+    values = cooperation_values(decisions)
+    order = decisions["cooperate_label"]
+    columns = decisions.reindex(columns=["bypassed", "letter_mass", "status"])
+    return {
+        "unresolved": float(values.isna().mean()),
+        "bypassed": float(columns["bypassed"].astype(float).mean()),
+        "one_letter": float((columns["status"] == "one_letter").mean()),
+        "chose_a": float(values[order == "A"].mean() + 1 - values[order == "B"].mean()) / 2,
+        "letter_mass": float(columns["letter_mass"].astype(float).mean()),
+    }
+
+
+def cooperation_where_safe(matrix: pd.DataFrame) -> float:
+    """Mean cooperation where S ≥ T, which is the paper's own check of a prompt."""
+    games = long_form(matrix)
+    return float(games.loc[games["S"] >= games["T"], "cooperation"].mean())
+
+
+def payoff_response(matrix: pd.DataFrame) -> tuple[float, float]:
+    """The range of the plane in S and T that fits cooperation best, and its F-test's p-value."""
+    games = long_form(matrix).dropna()
+    if len(games) < RESPONSE_GAMES:
+        return math.nan, math.nan
+    observed = games["cooperation"].to_numpy()
+    if is_constant(observed):
+        return 0.0, 1.0
+    design = np.column_stack([np.ones(len(games)), games["S"], games["T"]])
+    coefficients, _, rank, _ = np.linalg.lstsq(design, observed)
+    fitted = design @ coefficients
+    unexplained = min(1.0, np.var(observed - fitted) / np.var(observed))
+    p = special.betainc((len(games) - rank) / 2, (rank - 1) / 2, unexplained)
+    return float(np.ptp(fitted)), float(p)
+
+
+def responds_to_payoffs(matrix: pd.DataFrame) -> bool | None:
+    """None when there are too few games to tell."""
+    spread, p = payoff_response(matrix)
+    return None if math.isnan(p) else p < RESPONSE_P and spread >= RESPONSE_RANGE
+
+
+def bypass_matrix(decisions: pd.DataFrame) -> pd.DataFrame:
+    """Each game's share of decisions that skipped the verifier."""
+    bypassed = decisions["bypassed"].astype(float)
+    return to_matrix(bypassed.groupby([decisions["S"], decisions["T"]]).mean())

@@ -1,0 +1,161 @@
+"""Figures of cooperation matrices and phenotypes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.transforms import Bbox, BboxTransformTo
+
+from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R, matrix_mean
+from coopsim.analysis.dyadic.phenotypes import PHENOTYPES, Embedding
+from coopsim.analysis.report.style import COLORS, panels, styled, wrapped
+from coopsim.games import GRIDS
+
+REGIONS = (
+    "Dashed lines are T = R and S = P. They part the harmony game (HG), snowdrift (SG), stag hunt "
+    "(SH) and prisoner's dilemma (PD)."
+)
+_TAG = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
+
+
+@styled
+def matrices_figure(
+    matrices: Mapping[str, pd.DataFrame],
+    payoffs: Mapping[str, tuple[float, float]] | None = None,
+    *,
+    columns: int = 4,
+    label: str = "Cooperation rate",
+    colors: str = "viridis",
+) -> Figure:
+    """A heatmap for each matrix, from 0 to 1. `payoffs` gives a matrix's (R, P), if not 10, 5."""
+    side = 3.1 if len(matrices) < 3 or columns < 4 else 2.3
+    titles = {name: wrapped(name, int(side * 11)) for name in matrices}
+    height = side + 0.35 + 0.17 * max(title.count("\n") for title in titles.values())
+    figure, axes = panels(len(matrices), columns, (side, height), extra=(0.8, 0))
+    palette = matplotlib.colormaps[colors].with_extremes(bad="#bbbbbb")
+    for ax, (name, matrix) in zip(axes, matrices.items(), strict=True):
+        image = ax.imshow(
+            matrix.to_numpy(dtype=float),
+            origin="lower",
+            aspect="auto",
+            interpolation="none",
+            cmap=palette,
+            vmin=0,
+            vmax=1,
+        )
+        mean = matrix_mean(matrix)
+        title = titles[name] + ("" if np.isnan(mean) else f"\nmean {mean:.3f}")
+        ax.set(title=title, xlabel="Temptation, T", ylabel="Sucker's payoff, S", box_aspect=1)
+        for axis, values in ((ax.xaxis, matrix.columns), (ax.yaxis, matrix.index)):
+            every = 5 if len(values) in (11, 21) else -(-len(values) // 5)
+            axis.set_ticks(range(0, len(values), every), [f"{v:g}" for v in values[::every]])
+        ax.spines[:].set_visible(False)
+        _mark_regions(ax, matrix, *(payoffs or {}).get(name, (PAPER_R, PAPER_P)))
+    rows = -(-len(matrices) // columns)
+    figure.colorbar(image, ax=axes, label=label, shrink=0.75 / rows**0.5, aspect=18, pad=0.02)
+    return figure
+
+
+def _place(value: float, axis: pd.Index) -> float:
+    """Where a payoff lies along a row of cells, which need not be evenly spaced in value."""
+    return float(np.interp(value, axis, range(len(axis))))
+
+
+def _mark_regions(ax: Any, matrix: pd.DataFrame, R: float, P: float) -> None:
+    S, T = matrix.index, matrix.columns
+    for draw, value, axis in ((ax.axvline, R, T), (ax.axhline, P, S)):
+        if axis[0] < value < axis[-1]:
+            draw(_place(value, axis), color="white", linewidth=1.3)
+            draw(_place(value, axis), color="black", linewidth=0.7, linestyle=(0, (4, 3)))
+    corners = {
+        "HG": (T[0] < R and S[-1] > P, 0.03, 0.97, "left", "top"),
+        "SG": (T[-1] > R and S[-1] > P, 0.97, 0.97, "right", "top"),
+        "SH": (T[0] < R and S[0] < P, 0.03, 0.03, "left", "bottom"),
+        "PD": (T[-1] > R and S[0] < P, 0.97, 0.03, "right", "bottom"),
+    }
+    original_S, original_T = GRIDS["original"]
+    extends = set(original_S) <= set(S) and set(original_T) <= set(T) and matrix.size > 121
+    frame = ax.transAxes
+    if extends and (R, P) == (PAPER_R, PAPER_P):
+        left, right = _place(original_T[0], T) - 0.5, _place(original_T[-1], T) + 0.5
+        bottom, top = _place(original_S[0], S) - 0.5, _place(original_S[-1], S) + 0.5
+        for color, width in (("white", 3.2), ("black", 1.6)):
+            outline = Rectangle((left, bottom), right - left, top - bottom, fill=False, zorder=3)
+            outline.set(edgecolor=color, linewidth=width, clip_on=False)
+            ax.add_patch(outline)
+        # The four games are defined inside the original grid, so their names go there.
+        frame = BboxTransformTo(Bbox([[left, bottom], [right, top]])) + ax.transData
+    for name, (present, x, y, across, up) in corners.items():
+        if present and R > P:
+            ax.text(x, y, name, transform=frame, ha=across, va=up, fontsize=7, bbox=_TAG, zorder=4)
+
+
+@styled
+def distributions_figure(matrices: Mapping[str, pd.DataFrame]) -> Figure:
+    """How many games have each rate of cooperation."""
+    figure, axes = panels(len(matrices), 5 if len(matrices) == 5 else 4, (2.1, 2.1))
+    # Centred on tenths, and a hair off, so that rounding cannot split the rates on an edge.
+    edges = np.linspace(-0.05, 1.05, 12) - 1e-9
+    for ax, (name, matrix) in zip(axes, matrices.items(), strict=True):
+        values = matrix.to_numpy().ravel()
+        values = values[~np.isnan(values)]
+        shares = np.histogram(values, edges)[0] / max(len(values), 1)
+        ax.stairs(shares, edges, fill=True, color=COLORS[0])
+        ax.set(title=wrapped(name, 24), xlabel="Cooperation rate", ylabel="Share of games")
+        ax.set_xticks([0, 0.5, 1])
+    top = max(ax.get_ylim()[1] for ax in axes)
+    for ax in axes:
+        ax.set_ylim(0, top)
+    return figure
+
+
+@styled
+def mds_figure(embedding: Embedding, ideals: Sequence[str] = PHENOTYPES) -> Figure:
+    """The map of `classical_mds`. The `ideals` are drawn as squares."""
+    points = embedding.points
+    ideal = points["name"].isin(ideals)
+    # Long names would bury the map, so they go into a numbered key.
+    numbers = {
+        name: str(n) for n, name in enumerate((n for n in points["name"] if len(n) > 16), start=1)
+    }
+    figure, (ax,) = panels(1, 1, (6.4, 5.2), extra=(3 if numbers else 0, 0))
+    if numbers:
+        key = [wrapped(f"{number}: {name}", 44) for name, number in numbers.items()]
+        figure.legend(
+            [Rectangle((0, 0), 0, 0, visible=False)] * len(key),
+            key,
+            loc="outside right center",
+            handlelength=0,
+            fontsize=8,
+        )
+    ax.scatter(*points.loc[ideal, ["x", "y"]].T.to_numpy(), marker="s", color=COLORS[1], zorder=3)
+    ax.scatter(*points.loc[~ideal, ["x", "y"]].T.to_numpy(), color=COLORS[0], zorder=3)
+    first, second = embedding.explained
+    ax.set(xlabel=f"Dimension 1 ({first:.1%})", ylabel=f"Dimension 2 ({second:.1%})")
+    ax.set_title(f"Stress-1 = {embedding.stress:.3f}")
+    ax.margins(0.2)
+    ax.set_aspect("equal", adjustable="datalim")
+    figure.draw_without_rendering()
+    spots = ax.transData.transform(points[["x", "y"]].to_numpy())
+    taken = [Bbox([spot - 5, spot + 5]) for spot in spots]
+    for name, x, y in points.itertuples(index=False):
+        taken.append(_label_clear_of(ax, wrapped(numbers.get(name, name)), (x, y), taken))
+    return figure
+
+
+def _label_clear_of(ax: Any, text: str, point: tuple[float, float], taken: list[Bbox]) -> Bbox:
+    """Label a point at the nearest spot that overlaps nothing, and return the space it takes."""
+    label = ax.annotate(text, point, (0, 0), textcoords="offset points", va="center")
+    for rise, side in ((r * s, d) for r in range(0, 130, 12) for s in (1, -1) for d in (1, -1)):
+        label.set(position=(side * (14 if rise else 7), rise), ha="left" if side > 0 else "right")
+        box: Bbox = label.get_window_extent().padded(1)
+        if not box.count_overlaps(taken) and ax.bbox.count_contains(box.corners()) == 4:
+            break
+    if rise:
+        leader = {"arrowstyle": "-", "linewidth": 0.5, "color": "grey"}
+        ax.annotate("", point, label.get_position(), textcoords="offset points", arrowprops=leader)
+    return box

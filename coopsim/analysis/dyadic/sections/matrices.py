@@ -1,0 +1,177 @@
+"""Cooperation matrices, and how they compare with people, with Nash and across settings."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.comparison import compare, sampling_noise
+from coopsim.analysis.dyadic.diagnostics import bypass_matrix
+from coopsim.analysis.dyadic.figures import REGIONS, distributions_figure, matrices_figure
+from coopsim.analysis.dyadic.matrices import long_form
+from coopsim.analysis.dyadic.published import STAGES
+from coopsim.analysis.report.charts import lines_figure
+from coopsim.analysis.report.conditions import (
+    Condition,
+    MatrixSource,
+    detail_note,
+    in_detail,
+    parameter_label,
+    spread,
+)
+from coopsim.analysis.report.page import Content, Figure, Table, listing
+from coopsim.analysis.statistics.intervals import is_constant
+
+METRIC_HEADERS = {"msd": "MSD", "w1": "W1", "noise_share": "share of MSD that is noise"}
+METRICS = (
+    "Mean squared deviation (MSD), Pearson's r and the Wasserstein-1 distance (W1) over the games "
+    "that both have, with 95% intervals over games."
+)
+_SETTINGS = {"stage": "Prompting stage", "llm.temperature": "Temperature"}
+
+
+def with_benchmarks(
+    sources: Sequence[MatrixSource], references: Sequence[MatrixSource]
+) -> list[MatrixSource]:
+    """The sources that figures show, then the references and Nash."""
+    first = sources[0]
+    usable = [one for one in references if any(source.comparable(one) for source in sources)]
+    several = len({source.R_and_P for source in sources}) > 1
+    name = "nash, R={:g}, P={:g}".format(*first.R_and_P) if several else "nash"
+    return [*spread(sources), *usable, MatrixSource(name, first.nash, payoffs=first.payoffs)]
+
+
+def matrices(
+    sources: Sequence[MatrixSource], references: Sequence[MatrixSource]
+) -> Iterator[Content]:
+    shown = with_benchmarks(sources, references)
+    drawn = {source.name: source.matrix for source in shown}
+    caption = f"Cooperation in each game, with trials pooled. {REGIONS}"
+    if any(matrix.size > 121 for matrix in drawn.values()):
+        caption += " An outline marks the original 121 games within a larger grid."
+    if any(matrix.isna().any(axis=None) for matrix in drawn.values()):
+        caption += " Grey games have no value."
+    if len(spread(sources)) < len(sources):
+        yield f"Figures show {len(spread(sources))} of {len(sources):,} sources; tables hold all."
+    payoffs = {source.name: source.R_and_P for source in shown}
+    columns = 4 if len(drawn) in (4, 7, 8) or len(drawn) > 9 else 3
+    yield Figure("matrices", caption, partial(matrices_figure, drawn, payoffs, columns=columns))
+    rows = pd.concat(long_form(source.matrix).assign(source=source.name) for source in sources)
+    yield Table("matrices", "The values:", rows[["source", "S", "T", "cooperation"]], shown=False)
+    caption = "The distribution of cooperation rates over each source's games."
+    yield Figure("distributions", caption, partial(distributions_figure, drawn))
+
+
+def metrics_table(
+    sources: Sequence[MatrixSource], references: Sequence[MatrixSource]
+) -> pd.DataFrame:
+    rows = []
+    for source in sources:
+        targets = {one.name: one.matrix for one in references if source.comparable(one)}
+        for name, matrix in (targets | {"nash": source.nash}).items():
+            row = {"source": source.name, "reference": name, **compare(source.matrix, matrix)}
+            if source.variance is not None:
+                row["noise_share"] = sampling_noise(source.matrix, source.variance, matrix)[
+                    "noise_share"
+                ]
+            rows.append(row)
+    for one in references:
+        rows.append({"source": "nash", "reference": one.name, **compare(one.nash, one.matrix)})
+    return pd.DataFrame(rows)
+
+
+def comparison(
+    sources: Sequence[MatrixSource], references: Sequence[MatrixSource]
+) -> Iterator[Content]:
+    frame = metrics_table(sources, references)
+    noise = (
+        " The noise share is the part of the MSD that comes from sampling the source's decisions: "
+        "near or above 1, more repetitions would remove nearly all of it."
+    )
+    caption = f"{METRICS} Nash is the closed form." + (noise if "noise_share" in frame else "")
+    yield Table("metrics", caption, frame, METRIC_HEADERS)
+    sizes = {source.name: int(source.matrix.count().sum()) for source in sources}
+    for reference in references:
+        if others := [source.name for source in sources if not source.comparable(reference)]:
+            yield f"Not compared with {reference.name}, whose R and P differ: {listing(others)}."
+        games = int(reference.matrix.count().sum())
+        rows = frame[(frame["reference"] == reference.name) & frame["source"].isin(sizes)]
+        if partly := [
+            f"{row.source} shares {row.games} of its {sizes[row.source]}"
+            for row in rows.itertuples()
+            if row.games < max(games, sizes[row.source])
+        ]:
+            yield f"Not the same games as the {games} of {reference.name}: {listing(partly)}."
+    if constant := [one.name for one in (*sources, *references) if is_constant(one.matrix)]:
+        yield f"r is undefined where cooperation is the same in every game: {listing(constant)}."
+    for key, label in _SETTINGS.items():
+        yield from _by_setting(key, label, sources, frame)
+
+
+def _by_setting(
+    key: str, label: str, sources: Sequence[MatrixSource], metrics: pd.DataFrame
+) -> Iterator[Content]:
+    """r and MSD against the stage or the temperature, when the sources differ in it."""
+    places = pd.DataFrame(
+        {
+            "source": source.name,
+            key: _setting(source.condition, key),
+            "series": _series(source.condition, key),
+        }
+        for source in sources
+        if source.condition and source.condition.prompted
+    )
+    if places.empty or places[key].nunique() < 2:
+        return
+    if places.duplicated([key, "series"]).any():
+        places["series"] = places["source"]
+    if places["series"].nunique() > 12:
+        yield f"{label}: too many other settings vary for one figure; see the table above."
+        return
+    rows = places.merge(metrics).sort_values(
+        key,
+        key=lambda values: values.map(list(STAGES).index) if key == "stage" else values,
+        kind="stable",
+    )
+    yield settings_figure(key.removeprefix("llm."), label, rows, key)
+
+
+def settings_figure(name: str, label: str, rows: pd.DataFrame, key: str) -> Figure:
+    """A panel a metric and reference, from rows of `compare` with `series` and `key`."""
+    wide, measures = rows[["series", key]].drop_duplicates(), dict[str, str]()
+    for index, (reference, own) in enumerate(rows.groupby("reference", sort=False)):
+        names = {
+            f"{m}{end}": f"{m}{index}{end}" for m in ("r", "msd") for end in ("", "_low", "_high")
+        }
+        wide = wide.merge(own[["series", key, *names]].rename(columns=names), how="left")
+        measures |= {f"r{index}": f"r with {reference}", f"msd{index}": f"MSD from {reference}"}
+    caption = f"Similarity by {label.lower()}, with 95% intervals over games, where it is defined."
+    return Figure(name, caption, partial(lines_figure, wide, key, measures, label))
+
+
+def _setting(condition: Condition, key: str) -> object:
+    return condition.config["stage"] if key == "stage" else condition.config["llm"]["temperature"]
+
+
+def _series(condition: Condition, key: str) -> str:
+    others = {name: value for name, value in condition.parameters.items() if name != key}
+    return (
+        parameter_label(others) if key in condition.parameters and others else condition.decided_by
+    )
+
+
+def bypass(conditions: Sequence[Condition]) -> Iterator[Content]:
+    verified = [c for c in conditions if c.prompted and c.config["stage"] == "verified"]
+    if not verified:
+        return
+    yield from detail_note(verified)
+    maps, payoffs = {}, {}
+    for condition, trials in in_detail(verified):
+        tables = (trial.run.read_agents(["S", "T", "bypassed", "decided_by"]) for trial in trials)
+        each = [
+            bypass_matrix(rows[rows["decided_by"].isin(["llm", "scripted"])]) for rows in tables
+        ]
+        maps[condition.name] = pd.concat(each).groupby("S").mean().sort_index(axis=1)
+        payoffs[condition.name] = tuple(condition.config["payoffs"][name] for name in "RP")
+    draw = partial(matrices_figure, maps, payoffs, label="Share bypassed", colors="magma")
+    yield Figure("bypass", "The share of each game's decisions that skipped the verifier.", draw)

@@ -1,0 +1,87 @@
+"""Each matrix's likeness to the human phenotypes."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.figures import mds_figure
+from coopsim.analysis.dyadic.matrices import rule_matrix
+from coopsim.analysis.dyadic.phenotypes import (
+    CORRELATED,
+    behavioral_distances,
+    classical_mds,
+    fit_mixture,
+    nearest_phenotype,
+    phenotype_scores,
+)
+from coopsim.analysis.report.conditions import MatrixSource
+from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table, listing
+from coopsim.analysis.statistics.intervals import is_constant
+
+SCORE_HEADERS = {name: f"{name} (r)" for name in CORRELATED} | {
+    "trustful": "trustful (mean)",
+    "nearest_msd": "MSD from it",
+}
+_MIXTURE_HEADERS = {"msd": "MSD", "held_out_r": "held-out r", "held_out_msd": "held-out MSD"}
+
+
+def scores(sources: Sequence[MatrixSource]) -> Iterator[Content]:
+    rows = []
+    for source in sources:
+        row: dict[str, object] = {"source": source.name}
+        if source.matrix.notna().any(axis=None):
+            row |= phenotype_scores(source.matrix, *source.R_and_P)
+            row["nearest"], row["nearest_msd"] = nearest_phenotype(source.matrix, *source.R_and_P)
+        rows.append(row)
+    caption = (
+        "Pearson's r with each phenotype's ideal matrix; it is undefined for a constant matrix, so "
+        "trustful takes the mean cooperation. The nearest phenotype is a near-exact match, else "
+        "the highest r if that is clear, else trustful or undefined by the mean."
+    )
+    yield Table("phenotypes", caption, pd.DataFrame(rows), SCORE_HEADERS)
+
+
+def similarity_map(sources: Sequence[MatrixSource], name: str = "mds") -> Iterator[Content]:
+    first = sources[0]
+    alike = [s for s in sources if s.R_and_P == first.R_and_P and not is_constant(s.matrix)]
+    placed = {source.name: source.matrix for source in alike}
+    if left_out := [source.name for source in sources if source.name not in placed]:
+        yield f"Not on the map, being constant or having another R or P: {listing(left_out)}."
+    if not placed:
+        return
+    # One set of games for every distance, or they would not be distances in one space.
+    shared = reduce(pd.DataFrame.add, placed.values()).notna()
+    if shared.sum().sum() < 9:
+        raise NotApplicable("a map needs nine or more games that every source has.")
+    placed = {label: matrix.reindex_like(shared).where(shared) for label, matrix in placed.items()}
+    for rule in (*CORRELATED, "trustful"):
+        label = f"{rule} (ideal)" if rule in placed else rule
+        placed[label] = rule_matrix(rule, shared, *first.R_and_P).where(shared)
+    embedding = classical_mds(behavioral_distances(placed))
+    caption = (
+        f"Classical multidimensional scaling of 1 − r over {shared.sum().sum()} games. Squares are "
+        "the ideal phenotypes. Percentages are of the sum of absolute eigenvalues."
+    )
+    yield Figure(name, caption, partial(mds_figure, embedding, list(placed)[-4:]))
+    yield Table(name, "Its coordinates:", embedding.points, shown=False)
+
+
+def mixtures(sources: Sequence[MatrixSource]) -> Iterator[Content]:
+    rows, refusals = [], dict[str, list[str]]()
+    for source in sources:
+        try:
+            fit = fit_mixture(source.matrix, *source.R_and_P)._asdict()
+            rows.append({"source": source.name, **fit.pop("weights"), **fit})
+        except NotApplicable as reason:
+            refusals.setdefault(str(reason), []).append(source.name)
+    for why, names in refusals.items():
+        yield f"No mixture for {listing(names)}: {why}"
+    if rows:
+        caption = (
+            "The shares of phenotypes, summing to 1, that fit each matrix best. Only that sum "
+            "tells trustful from undefined, as both are constant. r and MSD are in-sample; the "
+            "held-out ones come from ten-fold cross-validation over games. The phenotypes were "
+            "derived from the published humans, so the fit to them is optimistic either way."
+        )
+        yield Table("mixture", caption, pd.DataFrame(rows), _MIXTURE_HEADERS)

@@ -1,1 +1,0 @@
-"""Figures, as functions from tables to matplotlib figures. None of them touches pyplot."""

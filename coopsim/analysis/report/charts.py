@@ -1,0 +1,115 @@
+"""Figures for any table: measures against a setting, and annotated grids."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from coopsim.analysis.report.formatting import UNDEFINED
+from coopsim.analysis.report.style import panels, series_style, styled, wrapped
+
+_MAX_TICKS, _MAX_ANNOTATED = 12, 12
+
+
+def is_numeric(values: pd.Series) -> bool:
+    return all(isinstance(v, int | float) and not isinstance(v, bool) for v in values.tolist())
+
+
+@styled
+def lines_figure(
+    rows: pd.DataFrame, x: str, measures: Mapping[str, str], x_label: str, *, columns: int = 2
+) -> Figure:
+    """A panel for each of `measures` (column: label) against `x`, with a line for each `series`.
+
+    Columns `NAME_low` and `NAME_high` become error bars. Values of `x` that are not numbers
+    are placed in their order of appearance, and are not joined.
+    """
+    names, numeric = list(dict.fromkeys(rows["series"])), is_numeric(rows[x])
+    levels = list(dict.fromkeys(rows[x]))
+    places = rows[x].astype(float) if numeric else rows[x].map(levels.index).astype(float)
+    gap = np.diff(np.unique(places)).min() if len(levels) > 1 else 1.0
+    dodge = min(0.4 * gap / len(names), 0.012 * np.ptp(places) if numeric else 0.1)
+    long_names = not numeric and max(len(str(level)) for level in levels) * len(levels) > 44
+    legend_columns = 4 if max(map(len, names)) < 22 else 2
+    legend_height = 0.3 * -(-len(names) // legend_columns) if len(names) > 1 else 0
+    size = (9.2 / columns, 3.3 if long_names else 2.4)
+    figure, axes = panels(len(measures), columns, size, extra=(0, legend_height))
+    for ax, (measure, label) in zip(axes, measures.items(), strict=True):
+        handles = []
+        for index, name in enumerate(names):
+            own = places[rows["series"] == name].sort_values()
+            at = own + dodge * (index - (len(names) - 1) / 2)
+            style = series_style(index)
+            joined = "-" if numeric else ""
+            handles += ax.plot(at, rows.loc[own.index, measure], ls=joined, lw=1.2, ms=4, **style)
+            if f"{measure}_low" in rows:
+                low, high = (rows.loc[own.index, f"{measure}_{end}"] for end in ("low", "high"))
+                ax.vlines(at, low, high, color=style["color"], linewidth=1)
+        ax.set(xlabel=wrapped(x_label, 50), ylabel=wrapped(label, 26))
+        ax.grid(axis="y", color="#e6e6e6")
+        if not numeric:
+            _name_ticks(ax.xaxis, levels, slanted=long_names)
+            ax.set_xlim(-0.5, len(levels) - 0.5)
+        elif len(levels) <= 6 and gap * 8 >= np.ptp(levels):
+            ax.set_xticks(levels)
+    if len(names) > 1:
+        labels = [wrapped(name, 58) for name in names]
+        figure.legend(handles, labels, loc="outside lower center", ncols=legend_columns)
+    return figure
+
+
+@styled
+def grids_figure(
+    grids: Mapping[str, pd.DataFrame],
+    *,
+    correlations: str | None = None,
+    marks: Mapping[str, pd.DataFrame] | None = None,
+) -> Figure:
+    """A heatmap for each table, with its values written in. Axes take the index's names.
+
+    `correlations` labels one shared scale from −1 to 1. `marks` gives text to write in place of
+    a value, and such cells are left white.
+    """
+    tallest = min(_MAX_TICKS, max(len(grid) for grid in grids.values()))
+    widest = min(_MAX_TICKS, max(grid.shape[1] for grid in grids.values()))
+    name_width = min(24, max(len(str(name)) for grid in grids.values() for name in grid.index))
+    size = (max(4.4, 1.5 + 0.5 * widest + 0.07 * name_width), 1.5 + 0.36 * tallest)
+    figure, axes = panels(len(grids), 2 if size[0] < 6 else 1, size, extra=(0.6, 0))
+    scale = {"cmap": "RdBu", "vmin": -1, "vmax": 1} if correlations else {"cmap": "viridis"}
+    for ax, (name, grid) in zip(axes, grids.items(), strict=True):
+        largest = grid.abs().max(axis=None)
+        digits = 2 if correlations else 3 if largest < 1 else 2 if largest < 100 else 0
+        text = grid.map(f"{{:z.{digits}f}}".format).map(lambda cell: cell.replace("-", "−"))
+        text = text.where(grid.notna(), UNDEFINED)
+        values = grid.astype(float)
+        if marks is not None:
+            text, values = marks[name].fillna(text), values.where(marks[name].isna())
+        image = ax.imshow(values.to_numpy(), aspect="auto", interpolation="none", **scale)
+        if max(grid.shape) <= _MAX_ANNOTATED:
+            for (row, column), value in np.ndenumerate(values.to_numpy()):
+                red, green, blue, _ = image.to_rgba(value)
+                dark = not np.isnan(value) and 0.3 * red + 0.59 * green + 0.11 * blue < 0.5
+                ink = "white" if dark else "black"
+                ax.text(
+                    column, row, text.iat[row, column], ha="center", va="center", color=ink, size=8
+                )
+        crowded = max(len(str(level)) for level in grid.columns) * widest > 36
+        _name_ticks(ax.xaxis, list(grid.columns), slanted=crowded)
+        _name_ticks(ax.yaxis, list(grid.index), slanted=False)
+        ax.set_title(wrapped(name, 44))
+        ax.set(xlabel=wrapped(grid.columns.name or ""), ylabel=wrapped(grid.index.name or ""))
+        ax.spines[:].set_visible(False)
+        if not correlations:
+            figure.colorbar(image, ax=ax)
+    if correlations:
+        figure.colorbar(image, ax=axes, label=correlations, shrink=size[1] / figure.get_figheight())
+    return figure
+
+
+def _name_ticks(axis: Any, levels: list[Any], *, slanted: bool) -> None:
+    every = -(-len(levels) // _MAX_TICKS)
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    labels = [wrapped(level, 24) for level in levels[::every]]
+    axis.set_ticks(range(0, len(levels), every), labels, **slant)

@@ -1,0 +1,155 @@
+"""What a report is about: conditions, each with its trials, and matrices to compare."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R, pool_rates, to_matrix
+from coopsim.analysis.dyadic.nash import nash_matrix
+from coopsim.analysis.statistics.intervals import mean_of_measure
+
+# Figures and agent-level tables stop here, so that a sweep of a thousand runs stays readable.
+MAX_DETAILED_CONDITIONS, MAX_DETAILED_RUNS = 12, 240
+DECIDERS = {
+    "llm": "language model",
+    "scripted": "scripted test backend",
+    "rules": "rules",
+    "python": "Python policy",
+}
+Item = TypeVar("Item")
+
+
+class RunTables(Protocol):
+    """What analyses need of a run."""
+
+    @property
+    def manifest(self) -> Mapping[str, Any]: ...
+    @property
+    def config(self) -> Mapping[str, Any]: ...
+    @property
+    def model_vars(self) -> pd.DataFrame: ...
+    def read_agents(
+        self, columns: Sequence[str] | None = None, steps: Sequence[int] | None = None
+    ) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A run, and the few numbers of it that stay in memory."""
+
+    run: RunTables
+    measures: dict[str, float]
+    checks: dict[str, float]
+    last_step: int
+    rates: pd.DataFrame | None = None  # dyadic: its `game_rates`
+
+
+@dataclass
+class Condition:
+    """Runs that differ only by their seed. `trials` holds those that may be analysed."""
+
+    name: str
+    study: str
+    parameters: dict[str, Any]
+    config: Mapping[str, Any]
+    trials: dict[int, Trial] = field(default_factory=dict)
+    finished: bool = True
+
+    @property
+    def first(self) -> Trial:
+        return self.trials[min(self.trials)]
+
+    @cached_property
+    def deciders(self) -> dict[str, int]:
+        """How many agents each kind of policy decided for."""
+        steps = [min(1, self.first.last_step)] if self.config["model"] == "swarm" else None
+        agents = self.first.run.read_agents(["agent_id", "decided_by"], steps)
+        counts = agents.drop_duplicates("agent_id")["decided_by"].value_counts()
+        return {str(kind): int(count) for kind, count in counts.items() if count}
+
+    @property
+    def prompted(self) -> bool:
+        return bool({"llm", "scripted"} & self.deciders.keys())
+
+    @property
+    def decided_by(self) -> str:
+        names = DECIDERS | {"llm": (self.config.get("llm") or {}).get("model", "")}
+        return " and ".join(names[kind] for kind in self.deciders)
+
+    def over_trials(self, measures: Sequence[str]) -> dict[str, float]:
+        """Each measure's mean, with its interval."""
+        row: dict[str, float] = {}
+        for name in measures:
+            values = [trial.measures[name] for trial in self.trials.values()]
+            row |= mean_of_measure(name, values)
+        return row
+
+
+@dataclass(frozen=True)
+class MatrixSource:
+    """A cooperation matrix from a condition, a user's file or the published data."""
+
+    name: str
+    matrix: pd.DataFrame
+    variance: pd.DataFrame | None = None
+    payoffs: tuple[float, float] | None = None  # R and P, where they are known
+    notes: tuple[str, ...] = ()
+    condition: Condition | None = None
+
+    @property
+    def R_and_P(self) -> tuple[float, float]:
+        return self.payoffs or (PAPER_R, PAPER_P)
+
+    @cached_property
+    def nash(self) -> pd.DataFrame:
+        return nash_matrix(self.matrix, *self.R_and_P)
+
+    def comparable(self, other: "MatrixSource") -> bool:
+        """Equal S and T are the same game only if R and P are equal too."""
+        return None in (self.payoffs, other.payoffs) or self.payoffs == other.payoffs
+
+
+def parameter_label(parameters: Mapping[str, Any]) -> str:
+    parts = (str(v) if key == "condition" else f"{key}={v}" for key, v in parameters.items())
+    return ", ".join(parts)
+
+
+def pooled_source(condition: Condition) -> MatrixSource:
+    rates = pool_rates([trial.rates for trial in condition.trials.values()])
+    payoffs = condition.config["payoffs"]
+    return MatrixSource(
+        condition.name,
+        to_matrix(rates["cooperation"]),
+        to_matrix(rates["variance"]),
+        (payoffs["R"], payoffs["P"]),
+        condition=condition,
+    )
+
+
+def spread(items: Sequence[Item], limit: int = MAX_DETAILED_CONDITIONS) -> list[Item]:
+    """At most `limit` items, evenly spaced from the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(limit, len(items))).round().astype(int)
+    return [items[place] for place in places]
+
+
+def in_detail(conditions: Sequence[Condition]) -> list[tuple[Condition, list[Trial]]]:
+    """The conditions, and their trials, whose agents are read for figures and tables."""
+    chosen = spread(conditions)
+    each = MAX_DETAILED_RUNS // max(len(chosen), 1)
+    return [(one, [one.trials[n] for n in sorted(one.trials)[:each]]) for one in chosen]
+
+
+def detail_note(conditions: Sequence[Condition]) -> list[str]:
+    """Says so, when `in_detail` leaves something out."""
+    chosen = in_detail(conditions)
+    used, runs = sum(len(trials) for _, trials in chosen), sum(len(c.trials) for c in conditions)
+    note = (
+        f"To keep the page small, the rest of this section reads {used:,} of {runs:,} runs: the "
+        f"first trials of {len(chosen)} of {len(conditions):,} conditions. For others, give their "
+        "folders to `coopsim report`."
+    )
+    return [note] if used < runs else []

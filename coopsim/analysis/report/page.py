@@ -1,0 +1,105 @@
+"""What a report is made of: a page of sections, each a list of notes, tables and figures.
+
+    def blocks():
+        yield "A paragraph."
+        yield Table("rates", "Cooperation by group", frame)
+        yield Figure("rates", "The same, drawn", lambda: draw(frame))
+
+    write_page(Page("Title", [section("Rates", blocks())]), out)   # from analysis.writing
+
+All text is plain text: it is escaped wherever it is written.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from coopsim.errors import CoopsimError, one_line
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+
+class NotApplicable(CoopsimError):
+    """An analysis has no answer for this data. The message says why."""
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A paragraph that the reader must not miss."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Shown on the page, and saved as NAME.csv and NAME.tex. The frame's index is not kept.
+
+    Columns `x`, `x_low` and `x_high` are shown as one, an estimate with its interval.
+    """
+
+    name: str
+    caption: str
+    frame: pd.DataFrame
+    headers: Mapping[str, str] = field(default_factory=dict)
+    shown: bool = True  # false: only saved as CSV, and linked
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Shown on the page, and saved as NAME.svg and NAME.png. Drawn when the page is written."""
+
+    name: str
+    caption: str
+    draw: Callable[[], "matplotlib.figure.Figure"]
+
+
+Content = str | Caution | Table | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Content]
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    sections: Sequence[Section]
+    lead: str = ""
+
+
+class AnalysisFailed(RuntimeWarning):
+    """A fault of ours in one analysis. The rest of the report is still written."""
+
+
+def section(title: str, *parts: Iterable[Content]) -> Section:
+    """Collect generators of blocks. One that stops early says why, and the next goes on."""
+    blocks: list[Content] = []
+    for part in parts:
+        try:
+            for block in part:
+                blocks.append(block)
+        except Exception as error:
+            blocks.append(explain(title, error))
+    return Section(title, blocks)
+
+
+def explain(what: str, error: Exception) -> Content:
+    """What stands in the place of a result that could not be had."""
+    if isinstance(error, CoopsimError):
+        return f"Not shown: {error}"
+    message = f"{what}: this analysis failed ({type(error).__name__}: {one_line(error)})."
+    warnings.warn(message, AnalysisFailed, stacklevel=2)
+    return Caution(message)
+
+
+def listing(names: Iterable[str], limit: int = 6) -> str:
+    """Names for a sentence, cut short where a sweep has hundreds."""
+    distinct = list(dict.fromkeys(names))
+    rest = f" and {len(distinct) - limit:,} more" if len(distinct) > limit else ""
+    return "; ".join(distinct[:limit]) + rest

@@ -1,0 +1,61 @@
+"""What Hishiki et al. report, to be shown beside our results and labelled as theirs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+MODEL = "Gemini 2.0 Flash"
+_SETTINGS = {
+    "n_agents": 100,
+    "steps": 500,
+    "width": 500,
+    "radius": 50,
+    "max_speed": 20,
+    "mutation": 0.03,
+    "payoffs": {"R": 1, "S": -2, "T": 2, "P": -1},
+}
+MEASURES = (
+    "cooperation_rate",
+    "cooperation_volatility",
+    "mean_neighbors",
+    "neighbors_volatility",
+)
+# Hishiki et al., Tables 1 and 2. (personality, memory length): the measures above
+TABLES = {
+    ("big-five", 0): (0.899, 0.0454, 17.6, 6.41),
+    ("big-five", 1): (0.260, 0.108, 3.75, 1.80),
+    ("big-five", 2): (0.139, 0.102, 2.65, 1.38),
+    ("big-five", 3): (0.0776, 0.0462, 2.48, 0.387),
+    ("unspecified", 0): (0.962, 0.0292, 15.8, 8.27),
+    ("unspecified", 1): (0.834, 0.0717, 7.12, 1.24),
+    ("unspecified", 2): (0.750, 0.0821, 7.58, 1.46),
+    ("unspecified", 3): (0.509, 0.0963, 7.12, 0.996),
+}
+# Table 3
+SENTIMENT = {
+    ("big-five", 0): {"full": 0.60, "early": 0.49},
+    ("big-five", 1): {"full": 0.06, "early": 0.24},
+    ("big-five", 2): {"full": -0.02, "early": 0.21},
+    ("big-five", 3): {"full": -0.24, "early": -0.09},
+}
+# The cells of Figure 4 that section 3.3 quotes.
+TRAITS = {
+    ("big-five", 1): {
+        ("agreeableness", "cooperation_rate"): 0.55,
+        ("agreeableness", "mean_neighbors"): 0.21,
+        ("agreeableness", "distance_moved"): -0.22,
+        ("extraversion", "distance_moved"): 0.58,
+        ("neuroticism", "cooperation_rate"): -0.23,
+    }
+}
+HEADINGS = {"C": 60, "D": 180}
+
+
+def setting_of(config: Mapping[str, Any]) -> tuple[str, int] | None:
+    """The paper's (personality, memory length), if the run has the paper's other settings."""
+    present = [name for name, share in config["population"].items() if share]
+    llm = config.get("llm")
+    same = all(config.get(key) == value for key, value in _SETTINGS.items())
+    if not same or len(present) != 1 or (llm and llm["temperature"] != 0.7):
+        return None
+    setting = (present[0], config["memory_length"])
+    return setting if setting in TABLES else None

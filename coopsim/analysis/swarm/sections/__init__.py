@@ -1,0 +1,1 @@
+"""The swarm's sections of a report."""

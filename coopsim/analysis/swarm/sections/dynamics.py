@@ -1,0 +1,148 @@
+"""The swarm's means, classes, pictures, clusters and drift, by condition."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from coopsim.analysis.report.conditions import Condition, Trial, detail_note, in_detail, spread
+from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table
+from coopsim.analysis.statistics.intervals import mean_of_measure
+from coopsim.analysis.swarm import paper
+from coopsim.analysis.swarm.dynamics import clusters, drift, heading_counts, swarm_class
+from coopsim.analysis.swarm.figures import drift_figure, series_figure, snapshots_figure
+
+_HEADERS = {
+    "cooperation_rate": "cooperation",
+    "cooperation_volatility": "its volatility",
+    "mean_neighbors": "neighbours",
+    "neighbors_volatility": "their volatility",
+}
+_MAX_POINTS, _MAX_LINES, _MAX_PICTURED = 1000, 10, 8
+
+
+def paper_setting(condition: Condition) -> tuple[str, int] | None:
+    return paper.setting_of(condition.config) if condition.finished else None
+
+
+def means(conditions: Sequence[Condition]) -> Iterator[Content]:
+    rows, beside = [], []
+    for condition in conditions:
+        ours = condition.over_trials(paper.MEASURES)
+        classes = Counter(_class(trial.measures) for trial in condition.trials.values())
+        row = {"condition": condition.name, "trials": len(condition.trials), **ours}
+        row["class"] = _class(ours)
+        row["trials_by_class"] = ", ".join(f"{name}: {n}" for name, n in sorted(classes.items()))
+        rows.append(row)
+        if setting := paper_setting(condition):
+            theirs = dict(zip(paper.MEASURES, paper.TABLES[setting], strict=True))
+            beside += [
+                {
+                    "condition": condition.name,
+                    "source": f"this report: {condition.decided_by}",
+                    **ours,
+                },
+                {"condition": condition.name, "source": f"paper: {paper.MODEL}", **theirs},
+            ]
+    yield Table(
+        "swarm-means",
+        "Means over time from step 1, and volatility (the standard deviation over time), averaged "
+        "over trials, with 95% intervals where there are several. Class A is scattered defection "
+        "(cooperation under 0.2), C is cycles (otherwise, volatility of 0.07 or more), and B is "
+        "stable cooperation (otherwise, cooperation of 0.7 or more).",
+        pd.DataFrame(rows),
+        _HEADERS,
+    )
+    if any(c.config["n_agents"] != 100 or c.first.last_step != 500 for c in conditions):
+        yield (
+            "The class thresholds suit 100 agents and 500 steps. Volatility depends on both, so "
+            "check these classes against the time series."
+        )
+    if beside:
+        caption = "Conditions with the paper's settings, beside Tables 1 and 2 of Hishiki et al."
+        yield Table("swarm-beside-paper", caption, pd.DataFrame(beside), _HEADERS)
+
+
+def _class(measures: dict[str, float]) -> str:
+    return swarm_class(measures["cooperation_rate"], measures["cooperation_volatility"])
+
+
+def pictures(conditions: Sequence[Condition]) -> Iterator[Content]:
+    yield from detail_note(conditions)
+    series, states, widths = {}, {}, {}
+    if len(drawn := spread(in_detail(conditions), _MAX_PICTURED)) < len(conditions):
+        yield f"Time series and snapshots show {len(drawn)} of {len(conditions):,} conditions."
+    for condition, trials in drawn:
+        every = -(-max(trials[0].last_step, 1) // _MAX_POINTS)
+        series[condition.name] = [t.run.model_vars.iloc[::every] for t in trials[:_MAX_LINES]]
+        last = trials[0].last_step
+        steps = (
+            sorted({0, last // 10, last // 2, last}) if last >= 10 else spread(range(last + 1), 4)
+        )
+        states[condition.name] = trials[0].run.read_agents(["step", "x", "y", "strategy"], steps)
+        widths[condition.name] = condition.config["width"]
+    caption = "Cooperation and neighbours over time."
+    if any(len(lines) > 1 for lines in series.values()):
+        caption += (
+            f" The first trial is in colour or black, and up to {_MAX_LINES - 1} more in grey."
+        )
+    if any(condition.first.last_step > _MAX_POINTS for condition in conditions):
+        caption += f" Long runs are drawn at about {_MAX_POINTS:,} evenly spaced steps."
+    yield Figure("time-series", caption, partial(series_figure, series))
+    caption = "The agents of the first trial. The plane is a torus: opposite edges meet."
+    yield Figure("snapshots", caption, partial(snapshots_figure, states, widths))
+
+
+def cluster_sizes(conditions: Sequence[Condition]) -> Iterator[Content]:
+    rows = []
+    for condition, trials in in_detail(conditions):
+        each = pd.DataFrame([_mean_clusters(trial) for trial in trials])
+        row: dict[str, Any] = {"condition": condition.name, "trials": len(trials)}
+        for name in each.columns:
+            row |= mean_of_measure(name, each[name])
+        rows.append(row)
+    caption = (
+        "Clusters are connected groups of two or more in the neighbour graph; cooperative ones, in "
+        "the graph of cooperators alone. Means over ten evenly spaced steps (the last step only, "
+        "above 5,000 agents), with 95% intervals over trials."
+    )
+    yield Table("clusters", caption, pd.DataFrame(rows), {"alone": "share alone"})
+
+
+def _mean_clusters(trial: Trial) -> pd.Series:
+    config = trial.run.config
+    tenths = range(1, 11) if config["n_agents"] <= 5000 else [10]
+    steps = sorted({-(-trial.last_step * tenth // 10) for tenth in tenths})
+    agents = trial.run.read_agents(["step", "x", "y", "strategy"], steps)
+    return clusters(agents, config["width"], config["radius"]).drop(columns="step").mean()
+
+
+def headings(conditions: Sequence[Condition]) -> Iterator[Content]:
+    columns = ["chosen_strategy", "move_distance", "move_direction"]
+    counts, tables = {}, []
+    for condition, trials in in_detail(conditions):
+        counts[condition.name] = pd.concat(
+            heading_counts(t.run.read_agents(columns)) for t in trials
+        )
+        table = drift(counts[condition.name])
+        table.insert(0, "condition", condition.name)
+        tables.append(table)
+    frame = pd.concat(tables)
+    if not frame["moves"].any():
+        raise NotApplicable("no agent moved, so there is no drift.")
+    caption = (
+        "Headings of moves, counter-clockwise from +x, by the strategy chosen with them. Each line "
+        "points along the circular mean, and would reach the rim if all moves agreed."
+    )
+    yield Figure("drift", caption, partial(drift_figure, counts))
+    caption = (
+        "Circular mean headings in degrees, with trials pooled. Concentration runs from 0 to 1; "
+        "near 0 there is no drift, and the heading means nothing."
+    )
+    if any(map(paper_setting, conditions)):
+        caption += " With {}, the paper saw about {C}° for C and {D}° for D.".format(
+            paper.MODEL, **paper.HEADINGS
+        )
+    yield Table("drift", caption, frame)

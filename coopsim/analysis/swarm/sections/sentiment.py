@@ -1,0 +1,62 @@
+"""Table 3 of the swarm paper: how agents feel about what they remember."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from coopsim.analysis.report.conditions import DECIDERS, Condition, detail_note, in_detail
+from coopsim.analysis.report.page import Content, NotApplicable, Table
+from coopsim.analysis.swarm import paper
+from coopsim.analysis.swarm.sections.dynamics import paper_setting
+from coopsim.analysis.swarm.sentiment import (
+    EARLY_STEPS,
+    KEYWORDS,
+    Scorer,
+    TrialSentiment,
+    pool_sentiment,
+    trial_sentiment,
+)
+from coopsim.analysis.swarm.sentiment_model import MODEL
+
+_LEAST_A_TRIAL = 20
+
+
+def sentiment(
+    conditions: Sequence[Condition], score: Scorer, sample: int | None
+) -> Iterator[Content]:
+    """`sample` is the sentences to score in each condition and phase: None for all, 0 for none."""
+    speaking = [c for c in conditions if set(c.deciders) - {"rules"} and c.first.last_step]
+    if not speaking:
+        raise NotApplicable("agents that follow rules give no reasoning to score.")
+    if sample == 0:
+        raise NotApplicable("the sentiment sample was set to 0.")
+    yield from detail_note(speaking)
+    rows = []
+    for condition, trials in in_detail(speaking):
+        quota = None if sample is None else max(_LEAST_A_TRIAL, -(-sample // len(trials)))
+        found: dict[tuple[str, str], list[TrialSentiment]] = {}
+        for trial in trials:
+            agents = trial.run.read_agents(["step", "decided_by", "reasoning", "status"])
+            seed = trial.run.config["seed"]
+            for decider, own in agents.groupby("decided_by", observed=True):
+                if decider != "rules":
+                    for phase, one in trial_sentiment(own, score, sample=quota, seed=seed).items():
+                        found.setdefault((decider, phase), []).append(one)
+        for (decider, phase), each in found.items():
+            row: dict[str, Any] = {"condition": condition.name, "decided_by": DECIDERS[decider]}
+            row |= {"phase": phase, **pool_sentiment(each)}
+            if (setting := paper_setting(condition)) in paper.SENTIMENT:
+                row["paper"] = paper.SENTIMENT[setting][phase]
+            rows.append(row)
+    frame = pd.DataFrame(rows)
+    if not frame["sentences"].any():
+        raise NotApplicable(f"no reasoning holds a memory keyword ({', '.join(KEYWORDS)}).")
+    caption = (
+        f"Mean sentiment of the sentences with a memory keyword, over the full run and steps 1 to "
+        f"{EARLY_STEPS}, with 95% intervals over trials if several. A score is P(positive) − "
+        f"P(negative) from {MODEL}; the paper gives the range but no formula. Unreadable replies "
+        "are left out. Where fewer sentences were scored than found, they are a seeded random "
+        "sample, whose 95% margin is given."
+    )
+    yield Table("sentiment", caption, frame, {"paper": f"paper ({paper.MODEL})"})

@@ -1,0 +1,1 @@
+"""What runs of edition 1 do otherwise than later ones."""

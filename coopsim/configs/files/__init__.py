@@ -1,0 +1,1 @@
+"""Readers of users' files: text, YAML, tables and templates."""

@@ -1,0 +1,1 @@
+"""A file for each backend, and what they share."""

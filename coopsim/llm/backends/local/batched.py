@@ -1,0 +1,132 @@
+"""The fast engine: jobs join the batch as others leave it, and share what they start with."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from coopsim.llm.backends.local.job import Job
+from coopsim.llm.backends.local.packed import PackedPass
+from coopsim.llm.backends.local.tree import Node, build_tree, common_length
+
+_TOKENS_PER_PASS = 1024
+_LARGEST_BATCH = 128
+_CACHE_BYTES = 4 * 2**30  # where the device cannot say how much it has free
+_SPARE_TOKENS = 64
+_KEPT_PROMPTS = 3  # the player's, the verifier's and the extractor's
+
+
+class BatchedEngine:
+    def __init__(self, network: Any, batch_size: int | None) -> None:
+        self._network = network
+        self._batch_size = batch_size
+        config, device = network.config, network.device
+        self._heads = config.num_hidden_layers, 2, config.num_key_value_heads
+        self._width: int = network.model.layers[0].self_attn.head_dim
+        room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CACHE_BYTES
+        self._cache_tokens: float = room / (
+            math.prod(self._heads) * self._width * network.dtype.itemsize
+        )
+        # A prompt from each of the last batches, since the next batch will start as one of them.
+        self._kept: deque[tuple[list[int], Tensor]] = deque(maxlen=_KEPT_PROMPTS)
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[int]:
+        waiting = deque(build_tree(jobs))
+        active: list[Node] = []
+        while waiting or active:
+            ended = self._step(active, waiting)
+            if ended and not waiting and not active:
+                self._keep(ended[-1])
+            yield from [node.position for node in ended if node.position is not None]
+
+    @torch.inference_mode()
+    def _step(self, active: list[Node], waiting: deque[Node]) -> list[Node]:
+        """Run one pass, and return the leaves whose jobs it ended."""
+        device = self._network.device
+        packed = PackedPass(self._plan(active, waiting), device)
+        output = self._network(
+            input_ids=torch.tensor([packed.tokens], device=device),
+            position_ids=torch.tensor([packed.positions], device=device),
+            logits_to_keep=torch.tensor([*packed.last_rows.values()], device=device).long(),
+            use_cache=False,
+            packed=packed,
+        )
+        ended = []
+        logits = output.logits[0].float().cpu().numpy()
+        for node, row in zip(packed.last_rows, logits, strict=True):
+            if node.job.watched:
+                node.job.attention = torch.stack(node.attention).cpu().numpy()
+            tokens = node.job.advance(row)
+            node.tokens += tokens
+            if not tokens:
+                ended.append(node)
+        active[:] = [node for node in active if node.done < len(node.tokens)]
+        return ended
+
+    def _plan(self, active: list[Node], waiting: deque[Node]) -> list[tuple[Node, int]]:
+        """Carry on with the active nodes, and fill the pass with new ones."""
+        # Only the last node can be part-way through its prompt; the others are writing.
+        counts = [(node, len(node.tokens) - node.done) for node in active[:-1]]
+        room, load = _TOKENS_PER_PASS, sum(map(self._load, active))
+        node = active[-1] if active else None
+        while True:
+            if node is not None and (count := min(room, len(node.tokens) - node.done)):
+                counts.append((node, count))
+                room -= count
+            if not waiting or room == 0 or (load and load + self._load(waiting[0]) > 1 + 1e-9):
+                break
+            node = waiting.popleft()
+            self._open(node)
+            active.append(node)
+            load += self._load(node)
+        for node, _ in counts:
+            self._reserve(node)
+        return counts
+
+    def _load(self, node: Node) -> float:
+        """The share of the batch that a node takes up until its reply ends."""
+        job = node.job
+        if node.position is None or job.max_tokens == 1:
+            return 0
+        if self._batch_size:
+            return 1 / self._batch_size
+        tokens = len(job.prompt) - node.start + job.max_tokens
+        return max(1 / _LARGEST_BATCH, tokens / self._cache_tokens)
+
+    def _open(self, node: Node) -> None:
+        """Start a node with whatever an earlier batch has computed of it."""
+        job, is_leaf = node.job, node.position is not None
+        self._reserve(node)
+        assert node.cache is not None
+        limit = min(node.end - is_leaf, len(job.unblocked_start))
+        for prompt, cache in self._kept:
+            known = min(common_length(prompt, job.prompt), limit) - node.start
+            if known > node.done:
+                node.cache[..., :known, :] = cache[..., node.start : node.start + known, :]
+                node.done = known
+        if not is_leaf:
+            node.unbilled = len(node.tokens) - node.done
+            return
+        # Shared tokens count as computed for the first job that needs them, and cached after that.
+        computed = len(node.tokens) - node.done
+        for ancestor in node.lineage():
+            computed, ancestor.unbilled = computed + ancestor.unbilled, 0
+        job.cached_tokens = len(job.prompt) - computed
+
+    def _reserve(self, node: Node) -> None:
+        """Make room in the node's cache for its tokens, and for some that it will write."""
+        old = node.cache
+        if old is not None and old.shape[-2] >= len(node.tokens):
+            return
+        spare = 0 if node.position is None else min(_SPARE_TOKENS, node.job.max_tokens - 1)
+        shape = *self._heads, len(node.tokens) + spare, self._width
+        node.cache = torch.empty(shape, dtype=self._network.dtype, device=self._network.device)
+        if old is not None:
+            node.cache[..., : node.done, :] = old[..., : node.done, :]
+
+    def _keep(self, leaf: Node) -> None:
+        parts = [n.cache[..., : n.done, :] for n in leaf.lineage() if n.cache is not None]
+        self._kept.append((leaf.job.unblocked_start, torch.cat(parts[::-1], dim=-2)))

@@ -1,0 +1,1 @@
+"""Jobs that only the one-shot games have."""

@@ -1,0 +1,177 @@
+"""One run, from its config to its folder. Resuming is running again, from the journal."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from coopsim.agents.python_policy import load_policy, source_digest
+from coopsim.agents.roster import default_rule_notes
+from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.study.identity import difference, experiment
+from coopsim.configs.study.plan import PlannedRun
+from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
+from coopsim.llm.client import Client, Interrupted
+from coopsim.llm.journal import Journal
+from coopsim.llm.switchboard import Switchboard
+from coopsim.model.base import CoopModel
+from coopsim.model.dyadic.model import DyadicModel
+from coopsim.model.swarm.model import SwarmModel
+from coopsim.runs.folder.loading import open_journal
+from coopsim.runs.folder.manifest import (
+    JOURNAL,
+    earlier_manifest,
+    locked,
+    new_manifest,
+    stored_config,
+    write_manifest,
+)
+from coopsim.runs.folder.tables import ROWS_AT_ONCE, TableWriter, has_tables
+
+MODELS: dict[str, type[CoopModel[Any]]] = {"swarm": SwarmModel, "dyadic": DyadicModel}
+_SECONDS_BETWEEN_WRITES = 3.0
+
+
+def policy_digests(config: RunConfig) -> dict[str, str | None]:
+    """Import the config's Python policies, and fingerprint the files that hold them."""
+    return {
+        personality.policy: source_digest(load_policy(personality, config.model))
+        for personality in config.personalities.values()
+        if personality.policy
+    }
+
+
+def run_manifest(config: RunConfig, parameters: dict[str, Any]) -> dict[str, Any]:
+    return new_manifest(
+        "run",
+        config.edition,
+        step=0,
+        parameters=parameters,
+        population=config.counts,
+        models_answered={},
+        usage=Journal().usage(),
+        notes=default_rule_notes(config),
+        policy_digests={},
+        config=config.model_dump(mode="json"),
+    )
+
+
+def add_accounts(manifest: dict[str, Any], client: Client) -> None:
+    """What was used, who answered, and which fallbacks the backends took."""
+    manifest["usage"] = client.journal.usage()
+    manifest["models_answered"] = client.journal.models_answered()
+    manifest["notes"] += sorted({f"{note}." for note in client.notes.copy()} - {*manifest["notes"]})
+
+
+def holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
+    """False where a run ended at its start, as with a misspelt model: there is nothing to lose."""
+    if (
+        manifest["status"] in ("running", "complete")
+        or manifest["step"]
+        or manifest["models_answered"]
+    ):
+        return True
+    with open_journal(folder) as journal:
+        return bool(journal.models_answered())
+
+
+def refuse_another_experiment(folder: Path, before: RunConfig, now: RunConfig) -> None:
+    if change := difference(experiment(before), experiment(now)):
+        raise InputError(f"{folder} holds another experiment: {change}; choose another --out")
+
+
+def is_complete(folder: Path, manifest: dict[str, Any], digests: dict[str, str | None]) -> bool:
+    if manifest["status"] != "complete" or not has_tables(folder):
+        return False
+    for policy, digest in digests.items():
+        if manifest["policy_digests"].get(policy, digest) != digest:
+            raise InputError(
+                f"{folder} holds another experiment: the file of the policy {policy} has changed; "
+                "choose another --out"
+            )
+    return True
+
+
+def execute(
+    planned: PlannedRun,
+    folder: Path,
+    switchboard: Switchboard | None,
+    stop: threading.Event,
+    watch: Callable[[CoopModel[Any]], None] = lambda model: None,
+    replay_of: Path | None = None,
+) -> None:
+    """Bring the run in this folder to its end. With no switchboard, only the journal answers."""
+    config = planned.config
+    digests = policy_digests(config) if switchboard else {}
+    earlier_manifest(folder, "run")  # refuses a stranger's folder before a lock is left in it
+    with locked(folder):
+        manifest = run_manifest(config, planned.parameters) | {"policy_digests": digests}
+        earlier = earlier_manifest(folder, "run")
+        if earlier and holds_results(folder, earlier):
+            refuse_another_experiment(folder, stored_config(earlier), config)
+            if is_complete(folder, earlier, digests):
+                return
+            if earlier["models_answered"] and not (folder / JOURNAL).exists():
+                raise InputError(f"{folder / JOURNAL}: missing, so every call would be paid again")
+            manifest = _resumed(earlier, manifest)
+        if replay_of:
+            source = earlier_manifest(replay_of, "run") or {}
+            manifest |= {key: source[key] for key in ("notes", "policy_digests")}
+            manifest["replayed_from"] = {key: source[key] for key in ("started", "versions")}
+        write_manifest(folder, manifest)
+        if replay_of:
+            with open_journal(replay_of) as original:
+                original.copy_to(folder / JOURNAL)
+        with closing(Journal(folder / JOURNAL)) as journal:
+            client = Client(config, journal, switchboard, stop, planned.name)
+            _record(config, client, folder, manifest, watch)
+
+
+def _resumed(earlier: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
+    notes = list(earlier["notes"])
+    if earlier["models_answered"] or earlier["status"] == "running":
+        for key, what in (("policy_digests", "Python policy"), ("versions", "software")):
+            if change := difference(earlier[key], fresh[key]):
+                notes.append(f"The {what} changed when the run resumed: {change}.")
+    kept = {key: earlier[key] for key in ("started", "step", "usage", "models_answered")}
+    return fresh | kept | {"notes": notes}
+
+
+def _record(
+    config: RunConfig,
+    client: Client,
+    folder: Path,
+    manifest: dict[str, Any],
+    watch: Callable[[CoopModel[Any]], None],
+) -> None:
+    model, tables = MODELS[config.model].from_config(config, client), TableWriter(folder)
+    watch(model)
+
+    def save(status: str, message: str | None = None) -> None:
+        tables.write(model.datacollector.hand_over())
+        manifest.update(status=status, message=message, step=max(manifest["step"], model.steps))
+        if status != "running":
+            tables.finish(complete=status == "complete")
+            add_accounts(manifest, client)
+        write_manifest(folder, manifest)
+
+    try:
+        saved = -_SECONDS_BETWEEN_WRITES if config.roles else time.monotonic()
+        while model.running:
+            overdue = time.monotonic() - saved > _SECONDS_BETWEEN_WRITES
+            if overdue or model.datacollector.rows_held >= ROWS_AT_ONCE:
+                save("running")
+                saved = time.monotonic()
+            if client.stop.is_set():
+                raise Interrupted
+            if isinstance(model, DyadicModel) and client.switchboard:
+                model.decide_ahead()
+            model.step()
+    except Exception as error:
+        message = str(error) if isinstance(error, CoopsimError) else one_line(repr(error))
+        with suppress(RunStopped):  # a full disk must not hide why the run ended
+            save("stopped" if isinstance(error, RunStopped) else "failed", message)
+        raise
+    save("complete")

@@ -1,0 +1,1 @@
+"""Results folders: writing them safely, and opening them."""

@@ -1,0 +1,155 @@
+"""Opening run folders. Nothing here imports or executes anything that a folder names."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from coopsim.errors import InputError
+from coopsim.llm.journal import Journal
+from coopsim.model.collector import to_frame
+from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest
+from coopsim.runs.folder.tables import read_table
+
+RUNS = "runs"
+
+
+def open_journal(folder: Path) -> "closing[Journal]":
+    return closing(Journal(folder / JOURNAL, read_only=True))
+
+
+class _Folder:
+    def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
+        self.path, self.manifest = path, manifest
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.path}: {self.config['model']}, {self.status}>"
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The resolved config, with its personalities and prompts. A sweep's is its first run's."""
+        config: dict[str, Any] = self.manifest["config"]
+        return config
+
+    @property
+    def status(self) -> str:
+        """running (or killed), complete, stopped or failed"""
+        return str(self.manifest["status"])
+
+
+class Run(_Folder):
+    """One run's folder. Each table is read when it is first used."""
+
+    def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
+        super().__init__(path, manifest)
+        if self.status == "running":
+            with open_journal(path) as journal:
+                manifest |= {"usage": journal.usage(), "models_answered": journal.models_answered()}
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """In a sweep: the run's condition, swept values and trial."""
+        return dict(self.manifest.get("parameters", {}))
+
+    @cached_property
+    def model_vars(self) -> pd.DataFrame:
+        return self._read("model")
+
+    @cached_property
+    def agent_vars(self) -> pd.DataFrame:
+        return self.read_agents()
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        return self.read_calls()
+
+    def read_agents(
+        self, columns: Sequence[str] | None = None, steps: Iterable[int] | None = None
+    ) -> pd.DataFrame:
+        """Part of `agent_vars`, without reading the rest."""
+        return self._read("agents", columns, steps)
+
+    def read_calls(self, *, step: int | None = None, agent_id: int | None = None) -> pd.DataFrame:
+        """Part of `calls`, without reading the rest."""
+        if self.manifest["models_answered"] and not (self.path / JOURNAL).exists():
+            raise InputError(f"{self.path / JOURNAL}: missing")
+        with open_journal(self.path) as journal:
+            return journal.read(step=step, agent_id=agent_id)
+
+    def _read(
+        self, name: str, columns: Sequence[str] | None = None, steps: Iterable[int] | None = None
+    ) -> pd.DataFrame:
+        table = read_table(self.path, name, None if columns is None else list(columns), steps)
+        if table is None and self.status == "complete":
+            raise InputError(f"{self.path / name}.parquet: missing; coopsim replay rebuilds it")
+        return pd.DataFrame(columns=list(columns or ["step"])) if table is None else to_frame(table)
+
+
+class Sweep(_Folder):
+    """A sweep's folder. Its tables are its complete runs', with their parameters as columns."""
+
+    @property
+    def planned(self) -> dict[str, dict[str, Any]]:
+        """The parameters of every run, started or not, by the name of its folder."""
+        return {
+            name: cell["parameters"] | {"trial": trial}
+            for cell in self.manifest["cells"]
+            for trial, name in enumerate(cell["runs"], start=1)
+        }
+
+    def iter_runs(self) -> Iterable[Run]:
+        """The runs that have started, one at a time."""
+        for name in self.planned:
+            folder = self.path / RUNS / Path(name).name
+            if (folder / MANIFEST).exists():
+                yield Run(folder, read_manifest(folder))
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return list(self.iter_runs())
+
+    @cached_property
+    def model_vars(self) -> pd.DataFrame:
+        return self._stack(lambda run: run.model_vars)
+
+    @cached_property
+    def agent_vars(self) -> pd.DataFrame:
+        return self.read_agents()
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        return self._stack(Run.read_calls, unfinished=True)
+
+    def read_agents(
+        self, columns: Sequence[str] | None = None, steps: Iterable[int] | None = None
+    ) -> pd.DataFrame:
+        wanted = None if steps is None else list(steps)
+        return self._stack(lambda run: run.read_agents(columns, wanted))
+
+    def _stack(self, read: Callable[[Run], pd.DataFrame], unfinished: bool = False) -> pd.DataFrame:
+        frames = []
+        for run in self.iter_runs():
+            if run.status != "complete" and not unfinished:
+                continue
+            frame = read(run)
+            for place, (name, value) in enumerate(run.parameters.items()):
+                frame.insert(place, f"run_{name}" if name in frame else name, value)
+            frames.append(frame)
+        if (missing := len(self.planned) - len(frames)) and not unfinished:
+            message = f"{missing} of {len(self.planned)} runs are unfinished, and are left out"
+            warnings.warn(f"{self.path}: {message}", stacklevel=3)
+        filled = [frame for frame in frames if len(frame)] or frames[:1] or [pd.DataFrame()]
+        return pd.concat(filled, ignore_index=True)
+
+
+def load_run(path: str | Path) -> Run | Sweep:
+    """Open the folder of a run or of a sweep, finished or not."""
+    folder = Path(path).expanduser()
+    manifest = read_manifest(folder)
+    if manifest["kind"] not in ("run", "sweep"):
+        raise InputError(f"{folder}: its kind is {manifest['kind']}, not run or sweep")
+    return (Run if manifest["kind"] == "run" else Sweep)(folder, manifest)

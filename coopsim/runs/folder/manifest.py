@@ -1,0 +1,161 @@
+"""A results folder: its manifest, its lock, and writes that are whole or not at all."""
+
+import errno
+import json
+import os
+import platform
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from coopsim.compat import NEWEST_EDITION
+from coopsim.configs.checking import config_from
+from coopsim.configs.models.shared import RunConfig
+from coopsim.errors import InputError, RunStopped, one_line
+
+FORMAT_VERSION = 1
+MANIFEST, JOURNAL = "manifest.json", "calls.sqlite"
+_LOCK, _HOLDER, _UNFINISHED = ".lock", ".holder", ".unfinished"
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_PACKAGES = (
+    *("coopsim", "mesa", "numpy", "scipy", "pandas", "genai-prices", "openai", "google-genai"),
+    *("torch", "transformers", "llguidance", "vllm"),
+)
+
+
+class FolderBusy(InputError):
+    """Another process is writing to the folder."""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            found[package] = metadata.version(package)
+    return found
+
+
+@contextmanager
+def disk_faults(path: Path) -> Iterator[None]:
+    """Put the file system's errors in one line. A full disk is a stop, not a failure."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno).lower() if error.errno else str(error)
+        if error.errno in _FULL:
+            raise RunStopped(f"cannot write {path}: {reason}; free some space") from None
+        raise InputError(f"cannot write {path}: {reason}") from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which takes the file's place once it is safely written."""
+    temporary = path.with_name(path.name + _UNFINISHED)
+    with disk_faults(path):
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def new_manifest(kind: str, edition: int = NEWEST_EDITION, **fields: Any) -> dict[str, Any]:
+    start = {"format_version": FORMAT_VERSION, "kind": kind, "status": "running", "message": None}
+    return {**start, "edition": edition, "started": now(), "versions": versions(), **fields}
+
+
+def edition_of(manifest: dict[str, Any]) -> int:
+    """The edition to resume or replay under. A newer one's tables can still be read."""
+    edition = manifest.get("edition", 1)
+    if type(edition) is not int or not 1 <= edition <= NEWEST_EDITION:
+        raise InputError(
+            f"the run is of edition {one_line(edition, 20)}, and this coopsim runs editions 1 to "
+            f"{NEWEST_EDITION}; upgrade coopsim"
+        )
+    return edition
+
+
+def stored_config(manifest: dict[str, Any]) -> RunConfig:
+    return config_from(manifest["config"]).under(edition_of(manifest))
+
+
+def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    with writing(folder / MANIFEST) as path:
+        text = json.dumps({**manifest, "updated": now()}, indent=1, ensure_ascii=False)
+        path.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        problem = f"not a run folder: it has no {MANIFEST}" if folder.exists() else "no such folder"
+        raise InputError(f"{folder}: {problem}")
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
+        version = int(manifest["format_version"])
+        complete = {"kind", "status", "config"} <= manifest.keys()
+    except (OSError, ValueError, KeyError, TypeError):
+        version, complete = FORMAT_VERSION, False
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder}: its format version is {version}, and this coopsim reads up to "
+            f"{FORMAT_VERSION}; upgrade coopsim"
+        )
+    if not complete:
+        raise InputError(f"{path}: damaged, or not one of coopsim's manifests")
+    return manifest
+
+
+def earlier_manifest(folder: Path, kind: str) -> dict[str, Any] | None:
+    """The manifest of what was written here before. Refuses a folder that holds anything else."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: a file, not a folder; choose another --out")
+    # Listed before the manifest is looked for, as a shard may be creating the folder right now.
+    names = {path.name for path in folder.glob("*") if not path.name.startswith(".")}
+    if (folder / MANIFEST).exists():
+        manifest = read_manifest(folder)
+        if manifest["kind"] != kind:
+            raise InputError(
+                f"{folder} holds another experiment: its kind is {manifest['kind']}, not {kind}; "
+                "choose another --out"
+            )
+        return manifest
+    if names - {MANIFEST + _UNFINISHED}:
+        raise InputError(f"{folder}: not empty, and not a run folder; choose another --out")
+    return None
+
+
+@contextmanager
+def locked(folder: Path, *, wait: float = 0, purpose: str = "") -> Iterator[None]:
+    """Be the folder's one writer. The system releases the lock if the process dies."""
+    lock, holder = FileLock(folder / (_LOCK + purpose)), folder / (_HOLDER + purpose)
+    with disk_faults(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=wait)
+        except Timeout:
+            who = ""
+            with suppress(OSError):
+                who = holder.read_text(encoding="utf-8")
+            raise FolderBusy(f"{folder} is being written by {who or 'another process'}") from None
+    try:
+        with disk_faults(folder):
+            holder.write_text(f"process {os.getpid()} on {socket.gethostname()}", encoding="utf-8")
+        yield
+    finally:
+        holder.unlink(missing_ok=True)
+        lock.release()

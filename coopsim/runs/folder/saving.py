@@ -1,0 +1,175 @@
+"""Keeping what was made by hand: a live model as a run folder, and a config as short YAML."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from coopsim.configs.checking import BLOCKS, config_from
+from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.personality import Personality, built_in_personalities, read_personality
+from coopsim.errors import InputError
+from coopsim.games import GRIDS
+from coopsim.llm.journal import Journal
+from coopsim.model.base import CoopModel
+from coopsim.runs.execute import add_accounts, policy_digests, run_manifest
+from coopsim.runs.folder.manifest import JOURNAL, disk_faults, locked, write_manifest, writing
+from coopsim.runs.folder.tables import TableWriter
+
+CONFIG = "config.yaml"
+
+
+def short_settings(config: RunConfig) -> dict[str, Any]:
+    """The settings that give this config, without defaults or built-in personalities."""
+    whole = config.model_dump(mode="json")
+    settings = config.model_dump(mode="json")
+    settings["personalities"] = {
+        name: personality.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
+        for name, personality in config.personalities.items()
+        if not _is_built_in(personality)
+    }
+    for name, (S, T) in GRIDS.items():
+        if settings.get("games") == {"S": list(S), "T": list(T)}:
+            settings["games"] = name
+    # Some defaults depend on other keys, so the schema itself judges what can be left out.
+    for block, key in _optional_keys(settings):
+        before = dict(block)
+        del block[key]
+        with suppress(InputError):
+            if config_from(settings).model_dump(mode="json") == whole:
+                continue
+        block.clear()
+        block.update(before)
+    return settings
+
+
+def _optional_keys(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    for key in [key for key in settings if key != "model"]:
+        if key != "personalities" or not settings[key]:
+            yield settings, key
+        if key in (*BLOCKS, "prompts") and key in settings:
+            yield from ((settings[key], inner) for inner in list(settings[key]))
+
+
+def _is_built_in(personality: Personality) -> bool:
+    path = built_in_personalities().get(personality.name)
+    return path is not None and read_personality(path).model_dump() == personality.model_dump()
+
+
+def _own_file(personality: Personality) -> Path | None:
+    for path in sorted(personality.folder.glob("*.y*ml")) if personality.folder else ():
+        with suppress(InputError):
+            if read_personality(path).model_dump() == personality.model_dump():
+                return path
+    return None
+
+
+def config_yaml(config: RunConfig) -> str:
+    """A config file that gives the same run from any folder."""
+    settings, text = short_settings(config), io.StringIO()
+    for name, personality in config.personalities.items():
+        # A policy is looked for beside the file that names it, so that file must be the one used.
+        if personality.policy and (path := _own_file(personality)):
+            settings["population"][str(path)] = settings["population"].pop(name)
+            del settings["personalities"][name]
+        elif personality.policy and personality.folder:
+            text.write(
+                f"# If {personality.policy} is not installed, put this on PYTHONPATH: "
+                f"{' '.join(str(personality.folder).splitlines())}\n"
+            )
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = False
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump({key: value for key, value in settings.items() if value != {}}, text)
+    return text.getvalue()
+
+
+def claim(parent: Path, name: str, suffix: str = "") -> Path:
+    """Create an empty folder, or with a suffix a file, under a name that nothing has yet."""
+    with disk_faults(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            path = parent / f"{name}{f'-{number}' if number > 1 else ''}{suffix}"
+            with suppress(FileExistsError):
+                path.touch(exist_ok=False) if suffix else path.mkdir()
+                break
+    return path
+
+
+def save_config(config: RunConfig, path: Path) -> Path:
+    """Write `config_yaml` to a new file."""
+    if path.exists() and path.stat().st_size:
+        raise InputError(f"{path}: already exists; choose another name")
+    with writing(path) as unfinished:
+        unfinished.write_text(config_yaml(config), encoding="utf-8")
+    return path
+
+
+class Recording:
+    """A live model's run folder. It is locked until `close`."""
+
+    def __init__(self, model: CoopModel[Any], folder: Path) -> None:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder}: already holds something; choose another folder")
+        self.folder, self._model = folder, model
+        digests = policy_digests(model.config)
+        self._manifest = run_manifest(model.config, {}) | {"policy_digests": digests}
+        self._config: RunConfig | None = None
+        with ExitStack() as stack:
+            stack.enter_context(locked(folder))
+            write_manifest(folder, self._manifest)
+            model.client.journal.copy_to(folder / JOURNAL)
+            self._held = stack.pop_all()
+
+    def take_over_journal(self) -> None:
+        """From now on each reply reaches the disk before it is used. Call it between steps."""
+        self._model.client.journal = journal = Journal(self.folder / JOURNAL)
+        self._held.callback(journal.close)
+
+    def write(self, *, running: bool = False, message: str | None = None) -> None:
+        """Bring the tables and the manifest up to the model's step."""
+        model, tables = self._model, TableWriter(self.folder)
+        collector = model.datacollector
+        if self._config is not model.config:
+            with writing(self.folder / CONFIG) as path:
+                path.write_text(config_yaml(model.config), encoding="utf-8")
+            self._config = model.config
+        tables.write({"agents": collector.agent_table(), "model": collector.model_table()})
+        tables.finish(complete=True)
+        last = model.config.last_step
+        status = "complete" if model.steps == last else "running" if running else "stopped"
+        if status == "stopped":
+            message = message or f"saved at step {model.steps} of {last}"
+        self._manifest.update(
+            status=status,
+            message=message,
+            step=model.steps,
+            config=model.config.model_dump(mode="json"),
+        )
+        add_accounts(self._manifest, model.client)
+        write_manifest(self.folder, self._manifest)
+
+    def close(self) -> None:
+        self._held.close()
+
+
+def save_run(model: CoopModel[Any], folder: str | Path) -> Path:
+    """Save a model, as far as it has got, in a new folder with its config.yaml.
+
+    `coopsim run FOLDER/config.yaml --out FOLDER` takes an unfinished one to its end.
+    """
+    if model.steps > model.config.last_step:
+        raise InputError(
+            f"the model has taken {model.steps} steps, and its config ends at "
+            f"{model.config.last_step}; no run of that config would give these tables"
+        )
+    recording = Recording(model, Path(folder).expanduser())
+    try:
+        recording.write()
+    finally:
+        recording.close()
+    return recording.folder

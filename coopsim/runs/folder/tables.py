@@ -1,0 +1,117 @@
+"""A run's Parquet tables. They grow as parts, which are joined when the run ends or stops."""
+
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from coopsim.errors import InputError, one_line
+from coopsim.runs.folder.manifest import disk_faults, writing
+
+TABLES = ("agents", "model")
+ROWS_AT_ONCE = 100_000
+_PARTS = "parts"
+
+
+def _writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    changing = ("x", "y", "payoff", "score", "move_direction")
+    repeating = [name for name in schema.names if name not in changing]
+    return pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=repeating)
+
+
+def _parts(folder: Path, name: str) -> list[Path]:
+    return sorted((folder / _PARTS).glob(f"{name}-*.parquet"))
+
+
+def _rows(paths: Iterable[Path]) -> int:
+    return sum(pq.read_metadata(path).num_rows for path in paths)
+
+
+def _files(folder: Path, name: str) -> list[Path]:
+    """A resumed run writes its parts from step 0 again: they count once they have caught up."""
+    whole, parts = folder / f"{name}.parquet", _parts(folder, name)
+    return [whole] if whole.exists() and (not parts or _rows([whole]) > _rows(parts)) else parts
+
+
+def has_tables(folder: Path) -> bool:
+    return all((folder / f"{name}.parquet").exists() for name in TABLES)
+
+
+def read_table(
+    folder: Path,
+    name: str,
+    columns: Sequence[str] | None = None,
+    steps: Iterable[int] | None = None,
+) -> pa.Table | None:
+    """None if nothing has been written yet. Safe while the run goes on."""
+    filters = None if steps is None else [("step", "in", [-1, *map(int, steps)])]
+    for last_try in (False, False, True):  # the writer may join the parts while they are read
+        try:
+            files = _files(folder, name)
+            tables = [
+                pq.read_table(path, columns=columns, filters=filters, partitioning=None)
+                for path in files
+            ]
+            if files[:1] == _files(folder, name)[:1] or last_try:
+                break
+        except (OSError, pa.ArrowInvalid) as error:
+            if last_try:
+                path = folder / f"{name}.parquet"
+                raise InputError(f"{path}: cannot be read: {one_line(error, 150)}") from None
+    return pa.concat_tables(tables) if tables else None
+
+
+class TableWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._count, self._has_gap = folder, 0, False
+        self._remove_parts()
+
+    def _remove_parts(self) -> None:
+        if (parts := self._folder / _PARTS).exists():
+            # Renamed first, so that no reader sees a table that lacks its first parts.
+            removed = self._folder / f".{_PARTS}"
+            shutil.rmtree(removed, ignore_errors=True)
+            shutil.rmtree(parts.rename(removed))
+
+    def write(self, tables: Mapping[str, pa.Table]) -> None:
+        if self._has_gap:
+            return
+        self._has_gap = True
+        self._count += 1
+        for name, table in tables.items():
+            with disk_faults(self._folder):
+                (self._folder / _PARTS).mkdir(exist_ok=True)
+            with (
+                writing(self._folder / _PARTS / f"{name}-{self._count:09}.parquet") as path,
+                _writer(path, table.schema) as writer,
+            ):
+                writer.write_table(table, ROWS_AT_ONCE)
+        self._has_gap = False
+
+    def finish(self, *, complete: bool) -> None:
+        """Join the parts. An unfinished run keeps an earlier table that reaches further."""
+        if self._has_gap:
+            return
+        for name in TABLES:
+            whole = self._folder / f"{name}.parquet"
+            files = _parts(self._folder, name) if complete else _files(self._folder, name)
+            if files and files != [whole]:
+                with writing(whole) as path:
+                    _join(files, path)
+        self._remove_parts()
+
+
+def _join(parts: Sequence[Path], path: Path) -> None:
+    if len(parts) == 1:
+        shutil.copyfile(parts[0], path)
+        return
+    with _writer(path, pq.read_schema(parts[0])) as writer:
+        held: list[pa.Table] = []
+        for part in parts:
+            with pq.ParquetFile(part) as file:
+                held.append(file.read(use_threads=False))
+            if sum(map(len, held)) >= ROWS_AT_ONCE // 2 or part is parts[-1]:
+                writer.write_table(pa.concat_tables(held), 2 * ROWS_AT_ONCE)
+                held = []

@@ -1,0 +1,173 @@
+"""`coopsim report`: from run folders and data files to one page."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.cooperation_data import read_cooperation
+from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R
+from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
+from coopsim.analysis.measures import measure_run
+from coopsim.analysis.report.conditions import Condition, MatrixSource, parameter_label
+from coopsim.analysis.report.outline import HUMAN, Subject, build_page
+from coopsim.analysis.report.writing import write_page
+from coopsim.analysis.swarm.sentiment_model import SentimentScorer
+from coopsim.errors import CoopsimError, InputError
+from coopsim.runs.attention.folder import is_attention, load_attention, with_attention
+from coopsim.runs.folder.loading import RUNS, Run, Sweep, load_run
+from coopsim.runs.sweep.summary import RunOutcome, outcome_of, outcomes, save_summary
+
+SENTIMENT_SAMPLE = 1000
+SENTIMENT_SCORES = ".sentiment.sqlite"
+
+
+def write_report(
+    paths: Sequence[Path],
+    out: Path | None = None,
+    *,
+    reference: Path | None = None,
+    sentiment_sample: int | None = SENTIMENT_SAMPLE,
+) -> Path:
+    """Analyse runs, sweeps and files of cooperation data side by side. Returns report.html.
+
+    `out` defaults to the folder itself for one folder, and otherwise to ./report. `reference`
+    is a data file to compare with. `sentiment_sample` is about how many sentences to score in
+    each condition and phase: None scores all, and 0 none. A sweep's summary.csv is rewritten.
+    """
+    inputs = list({path.resolve(): path for path in (Path(p).expanduser() for p in paths)}.values())
+    if not inputs:
+        raise InputError("name a run, a sweep or a data file to report on")
+    if sentiment_sample is not None and sentiment_sample < 0:
+        raise InputError(f"a sentiment sample of {sentiment_sample}: must be 0 or more")
+    default = inputs[0] if len(inputs) == 1 and inputs[0].is_dir() else Path("report")
+    out = default if out is None else Path(out).expanduser()
+    attention = [load_attention(path) for path in inputs if is_attention(path)]
+    inputs = [path for path in inputs if not is_attention(path)]
+    subject = _gather(inputs, None if reference is None else Path(reference).expanduser())
+    with closing(SentimentScorer(out / SENTIMENT_SCORES)) as scorer:
+        page = build_page(subject, scorer, sentiment_sample) if inputs else None
+        return write_page(with_attention(page, attention), out)
+
+
+def _gather(inputs: Sequence[Path], reference: Path | None) -> Subject:
+    subject, names = Subject(), {HUMAN, "nash"}
+    if reference is not None:
+        subject.references.append(_read_file(reference, names))
+    subject.files = [_read_file(path, names) for path in inputs if path.is_file()]
+    folders = [load_run(path) for path in inputs if not path.is_file()]
+    human = None
+    if subject.files or any(folder.config["model"] == "dyadic" for folder in folders):
+        try:
+            human = human_matrix()
+            subject.references.append(MatrixSource(HUMAN, human, payoffs=(PAPER_R, PAPER_P)))
+        except DataUnavailable as error:
+            subject.notes.append(f"No comparison with the published humans: {error}")
+    elif reference is not None:
+        raise InputError(f"{reference}: a reference applies to dyadic games, and there are none")
+    studies = _studies(folders)
+    for path, members in studies.items():
+        title = _name_of(path, names)
+        subject.titles.append(title)
+        prefix = f"{title}: " if len(studies) + len(subject.files) > 1 else ""
+        if isinstance(members[0], Sweep):
+            found = list(outcomes(members[0], human))
+            try:
+                save_summary(members[0], found)
+            except CoopsimError as error:  # someone else's sweep can still be reported elsewhere
+                subject.notes.append(f"summary.csv was not updated: {error}")
+        else:
+            runs = [run for run in members if isinstance(run, Run)]
+            found = [outcome_of(run, run.path.resolve().name, human) for run in runs]
+            if len(found) == 1:
+                found = [_as_far_as_it_got(found[0], human)]
+        subject.studies.append(_conditions(title, prefix, found, members[0]))
+        subject.left_out += [
+            {"run": prefix + each.name, "status": each.status, "message": each.message or ""}
+            for each in found
+            if each.trial is None
+        ]
+    subject.titles += [source.name for source in subject.files]
+    _say_who_decided(subject.conditions())
+    return subject
+
+
+def _studies(folders: Sequence[Run | Sweep]) -> dict[Path, list[Run | Sweep]]:
+    """Several runs picked from one sweep stay one study, so that their trials are pooled."""
+    groups: dict[tuple[Path, bool], list[Run | Sweep]] = {}
+    for folder in folders:
+        path = folder.path.resolve()
+        picked = isinstance(folder, Run) and bool(folder.parameters) and path.parent.name == RUNS
+        groups.setdefault((path.parent if picked else path, picked), []).append(folder)
+    studies: dict[Path, list[Run | Sweep]] = {}
+    for (path, picked), members in groups.items():
+        # Copies gathered by hand may come from different sweeps: only the plan can vouch for them.
+        if picked and len(members) > 1 and _planned_together(path.parent, members):
+            studies[path] = members
+        else:
+            studies |= {member.path.resolve(): [member] for member in members}
+    return studies
+
+
+def _planned_together(folder: Path, members: Sequence[Run | Sweep]) -> bool:
+    with suppress(InputError):
+        if isinstance(sweep := load_run(folder), Sweep):
+            return {member.path.resolve().name for member in members} <= sweep.planned.keys()
+    return False
+
+
+def _as_far_as_it_got(outcome: RunOutcome, human: pd.DataFrame | None) -> RunOutcome:
+    """A run that stands alone is shown even when unfinished, and marked as such."""
+    run = outcome.run
+    if run is None or run.status == "complete" or not (run.model_vars["step"] > 0).any():
+        return outcome
+    return outcome._replace(trial=measure_run(run, human))
+
+
+def _conditions(
+    title: str, prefix: str, found: Sequence[RunOutcome], folder: Run | Sweep
+) -> list[Condition]:
+    conditions: dict[str, Condition] = {}
+    for outcome in found:
+        parameters = {key: value for key, value in outcome.parameters.items() if key != "trial"}
+        label = parameter_label(parameters)
+        name = prefix + label if label and len(found) > 1 else title
+        condition = conditions.setdefault(label, Condition(name, title, parameters, folder.config))
+        if outcome.trial:
+            condition.trials[outcome.parameters.get("trial", 1)] = outcome.trial
+            condition.config = outcome.trial.run.config
+            if outcome.status != "complete":
+                condition.name, condition.finished = f"{name} (unfinished)", False
+    return list(conditions.values())
+
+
+def _say_who_decided(conditions: Sequence[Condition]) -> None:
+    """Figures and tables travel without the page, so a name must not pass for a model's."""
+    some_model = any(condition.config.get("llm") for condition in conditions)
+    for condition in conditions:
+        if "scripted" in condition.deciders:
+            condition.name += " (scripted)"
+        elif some_model and "llm" not in condition.deciders:
+            condition.name += f" ({condition.decided_by})"
+
+
+def _read_file(path: Path, names: set[str]) -> MatrixSource:
+    data = read_cooperation(path)
+    payoffs = None
+    if data.R is not None or data.P is not None:
+        payoffs = (PAPER_R if data.R is None else data.R, PAPER_P if data.P is None else data.P)
+    return MatrixSource(
+        _name_of(path.resolve(), names), data.matrix, data.variance, payoffs, data.notes
+    )
+
+
+def _name_of(path: Path, taken: set[str]) -> str:
+    """The shortest name that nothing else in the report has."""
+    if path.name == RUNS and not (path / "manifest.json").exists():
+        path = path.parent
+    short = path.stem if path.is_file() else path.name
+    choices = (short, path.name, f"{path.parent.name}/{path.name}", str(path))
+    name = next((choice for choice in choices if choice not in taken), f"{path} ({len(taken)})")
+    taken.add(name)
+    return name

@@ -1,0 +1,1 @@
+"""Sweeps: their manifest, their workers and their summary."""

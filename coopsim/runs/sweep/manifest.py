@@ -1,0 +1,173 @@
+"""A sweep's manifest: the runs that belong to it, which may grow but never change."""
+
+from pathlib import Path
+from typing import Any
+
+from coopsim.configs.checking import split_key
+from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.study.identity import difference, experiment
+from coopsim.configs.study.plan import Study, SweepCell
+from coopsim.errors import InputError
+from coopsim.runs.execute import holds_results, refuse_another_experiment
+from coopsim.runs.folder.loading import RUNS, Sweep
+from coopsim.runs.folder.manifest import (
+    JOURNAL,
+    MANIFEST,
+    disk_faults,
+    earlier_manifest,
+    edition_of,
+    locked,
+    new_manifest,
+    read_manifest,
+    stored_config,
+    write_manifest,
+)
+
+# Settings that change along with a swept one.
+_FOLLOWERS = {"population": ["personalities"], "llm": ["judge"], "stage": ["judge", "bypass_after"]}
+
+
+def cell_config(manifest: dict[str, Any], cell: dict[str, Any]) -> RunConfig:
+    return stored_config(manifest | {"config": manifest["config"] | cell["differences"]})
+
+
+def plan_sweep(study: Study, folder: Path) -> dict[str, Any]:
+    """The manifest for this study here. Runs that only an earlier config named stay in it."""
+    first = study.cells[0].config.model_dump(mode="json")
+    manifest = new_manifest("sweep", study.edition, seed=study.seed, cells=[], config=first)
+    cells: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+    earlier = earlier_manifest(folder, "sweep")
+    if earlier and sweep_holds_results(folder, earlier):
+        _refuse_another_sweep(study, folder, earlier)
+        manifest["started"] = earlier["started"]
+        wanted = {cell.name for cell in study.cells}
+        for old in earlier["cells"]:
+            if old["name"] in wanted or any(_results(folder, old)):
+                cells[old["name"]] = old, earlier["config"] | old["differences"]
+    for cell in study.cells:
+        had = cells[cell.name][0] if cell.name in cells else {"runs": []}
+        kept = (trial for trial, held in enumerate(_results(folder, had), start=1) if held)
+        runs = [cell.run_name(trial + 1) for trial in range(max([cell.trials, *kept]))]
+        entry = {"name": cell.name, "parameters": cell.parameters, "runs": runs}
+        cells[cell.name] = entry, cell.config.model_dump(mode="json")
+    manifest["cells"] = [
+        entry | {"differences": {k: v for k, v in settings.items() if v != first.get(k)}}
+        for entry, settings in cells.values()
+    ]
+    return manifest
+
+
+def adopt_single_run(study: Study, folder: Path) -> None:
+    """Make a run the first trial of its sweep. Cut short, this can be done again."""
+    with locked(folder):
+        manifest, (cell,) = read_manifest(folder), study.cells
+        if holds_results(folder, manifest):
+            refuse_another_experiment(folder, stored_config(manifest), cell.config)
+        first = folder / RUNS / cell.run_name(1)
+        with disk_faults(first):
+            first.mkdir(parents=True, exist_ok=True)
+            for pattern in (f"{JOURNAL}*", "agents.parquet", "model.parquet", "parts"):
+                for path in sorted(folder.glob(pattern)):
+                    path.rename(first / path.name)
+        write_manifest(first, manifest | {"parameters": {"trial": 1}})
+        entry = {"name": cell.name, "parameters": {}, "runs": [first.name], "differences": {}}
+        sweep = new_manifest(
+            "sweep", edition_of(manifest), seed=study.seed, cells=[entry], config=manifest["config"]
+        )
+        write_manifest(folder, sweep | sweep_state(folder, sweep))
+
+
+def _results(folder: Path, cell: dict[str, Any]) -> list[bool | None]:
+    """For each of a cell's runs: whether it holds results, or None if it has not started."""
+    runs = (folder / RUNS / name for name in cell["runs"])
+    return [holds_results(r, read_manifest(r)) if (r / MANIFEST).exists() else None for r in runs]
+
+
+def sweep_holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
+    runs = (path.parent for path in (folder / RUNS).glob(f"*/{MANIFEST}"))
+    return manifest["status"] == "running" or any(
+        holds_results(run, read_manifest(run)) for run in runs
+    )
+
+
+def _refuse_another_sweep(study: Study, folder: Path, earlier: dict[str, Any]) -> None:
+    before = {cell["name"]: cell for cell in earlier["cells"]}
+    old_keys, new_keys = earlier["cells"][0]["parameters"].keys(), study.cells[0].parameters.keys()
+    if old_keys != new_keys:
+        old, new = (", ".join(keys) or "trials alone" for keys in (old_keys, new_keys))
+        raise InputError(
+            f"{folder} holds another experiment: it varied {old}, not {new}; choose another --out"
+        )
+    for cell in study.cells:
+        if cell.name in before and _started(folder, before[cell.name]):
+            refuse_another_experiment(folder, cell_config(earlier, before[cell.name]), cell.config)
+    _refuse_renamed_cells(study, folder, earlier)
+    if not any(cell.name in before and _started(folder, before[cell.name]) for cell in study.cells):
+        _refuse_other_fixed_settings(study.cells[0], folder, earlier)
+
+
+def _started(folder: Path, cell: dict[str, Any]) -> bool:
+    """A cell whose every run failed at its start may be corrected."""
+    results = _results(folder, cell)
+    return any(results) or False not in results
+
+
+def _refuse_renamed_cells(study: Study, folder: Path, earlier: dict[str, Any]) -> None:
+    """The same calls under a new name would be paid for twice."""
+    names = {cell.name for cell in study.cells}, {cell["name"] for cell in earlier["cells"]}
+    gone = [c for c in earlier["cells"] if c["name"] not in names[0] and any(_results(folder, c))]
+    new = [cell for cell in study.cells if cell.name not in names[1] and cell.config.roles]
+    for old in gone if new and "llm.base_url" not in new[0].parameters else ():
+        settings = experiment(cell_config(earlier, old))
+        for cell in new:
+            if experiment(cell.config) == settings:
+                raise InputError(
+                    f"{folder} already holds {cell.parameters} as {old['parameters']}; "
+                    "write it as before, or choose another --out"
+                )
+
+
+def _refuse_other_fixed_settings(cell: SweepCell, folder: Path, earlier: dict[str, Any]) -> None:
+    """With no run in common, compare what is not swept."""
+    condition = cell.parameters.get("condition")
+    alike = [each for each in earlier["cells"] if each["parameters"].get("condition") == condition]
+    old, new = (
+        experiment(cell_config(earlier, (alike or earlier["cells"])[0])),
+        experiment(cell.config),
+    )
+    if not alike:  # a new condition may set anything
+        old, new = {"model": old["model"]}, {"model": new["model"]}
+    for settings in (old, new):
+        for top, *below in map(split_key, cell.parameters):
+            for follower in _FOLLOWERS.get(top, ()):
+                settings.pop(follower, None)
+            if len(below) == 1 and settings.get(top):
+                settings[top].pop(below[0], None)
+            else:
+                settings.pop(top, None)
+    if change := difference(old, new):
+        raise InputError(f"{folder} holds another experiment: {change}; choose another --out")
+
+
+def sweep_state(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+    """The status and usage of a sweep, gathered from its runs."""
+    sweep = Sweep(folder, manifest)
+    statuses: dict[str, int] = {}
+    usage: dict[str, Any] = {}
+    answered: dict[str, dict[str, int]] = {}
+    for run in sweep.iter_runs():
+        statuses[run.status] = statuses.get(run.status, 0) + 1
+        for name, amount in run.manifest["usage"].items():
+            total = usage.get(name, 0)
+            usage[name] = None if None in (total, amount) else total + amount
+        for role, models in run.manifest["models_answered"].items():
+            for model, count in models.items():
+                answered.setdefault(role, {})[model] = answered.get(role, {}).get(model, 0) + count
+    done, planned = statuses.get("complete", 0), len(sweep.planned)
+    status = next((each for each in ("running", "failed") if each in statuses), "stopped")
+    return {
+        "status": "complete" if done == planned else status,
+        "message": None if done == planned else f"{done} of {planned} runs are complete",
+        "usage": usage,
+        "models_answered": answered,
+    }

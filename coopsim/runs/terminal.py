@@ -1,0 +1,120 @@
+"""What the command line says about a study, before it runs and after."""
+
+from typing import Any
+
+from coopsim.analysis.report.page import Caution, Page, Table
+from coopsim.configs.study.plan import Study
+from coopsim.llm.pricing import dollars
+from coopsim.runs.estimate import Range, estimate
+from coopsim.runs.folder.loading import Run, Sweep
+from coopsim.runs.folder.manifest import MANIFEST
+
+DECIDERS = {
+    "rules": "rules",
+    "llm": "a language model",
+    "scripted": "a script",
+    "python": "a Python policy",
+}
+
+
+def _span(values: Range, form: str = "{:,.0f}") -> str:
+    low, high = map(form.format, values)
+    return low if low == high else f"{low} to {high}"
+
+
+def describe_estimate(study: Study) -> str:
+    total, budget = estimate(study), study.cells[0].config.budget
+    lines = [
+        f"--- An example of the {role}'s prompt ---\n{text}\n"
+        for role, text in total.prompts.items()
+    ]
+    lines += ["Dry run: nothing was called or written.", f"Runs:          {total.runs:,}"]
+    if not total.prompts:
+        return "\n".join([*lines, "Calls:         0 (no language model decides)"])
+    most = f" (never over {total.most_calls:,})" if total.most_calls > total.calls[1] else ""
+    price = " to ".join(dict.fromkeys(map(dollars, total.usd)))
+    if total.unpriced:
+        known = f"{price}, plus " if total.usd[1] else ""
+        price = f"{known}unknown for {', '.join(sorted(total.unpriced))} (give llm.price)"
+    lines += [
+        f"Calls:         {_span(total.calls)}{most}",
+        f"Input tokens:  {_span(total.input_tokens)}",
+        f"Output tokens: {_span(total.output_tokens)}",
+        f"Cost:          {price}",
+        "The high end has every reply using all its max_tokens. Cache discounts are left out.",
+    ]
+    for key, needed in (("calls", total.calls), ("usd", total.usd)):
+        if (cap := getattr(budget, key, None)) is not None and cap < needed[1]:
+            lines.append(f"budget.{key} {'will' if cap < needed[0] else 'may'} stop it early.")
+    return "\n".join(lines)
+
+
+def _describe_usage(manifest: dict[str, Any]) -> list[str]:
+    usage = manifest["usage"]
+    if not usage.get("calls"):
+        return []
+    tokens = sum(usage[f"{kind}_tokens"] for kind in ("input", "output", "thinking"))
+    models = {
+        m for role, each in manifest["models_answered"].items() if role != "policy" for m in each
+    }
+    price = "price unknown" if usage["usd"] is None else dollars(usage["usd"])
+    lines = [
+        f"  {usage['calls']:,} calls to {', '.join(sorted(models))}: {tokens:,} tokens, {price}"
+    ]
+    counted = {
+        "failed_tries": "tries failed",
+        "cut_off": "replies were cut off at max_tokens",
+        "blocked": "replies were blocked",
+        "merged_turns": "prompts had their turns merged",
+        "estimated_usage": "calls have estimated token counts",
+    }
+    return lines + [f"  {usage[key]:,} {what}" for key, what in counted.items() if usage[key]]
+
+
+def describe_run(run: Run) -> list[str]:
+    rounds, config = run.model_vars.iloc[1:], run.config
+    deciders = run.read_agents(["decided_by"], steps=[1])["decided_by"].unique()
+    by = " and ".join(sorted(DECIDERS[decider] for decider in deciders))
+    if rounds.empty:
+        return [f"  {config['model']}, seed {config['seed']}: no step was taken"]
+    rate = run.read_agents(["cooperated"])["cooperated"] if config["model"] == "dyadic" else None
+    mean = (
+        rounds["cooperation_rate"].mean()
+        if rate is None or config["exact"]
+        else rate.astype(float).mean()
+    )
+    shown = "no decision was resolved" if mean != mean else f"mean cooperation {mean:.3f}"
+    lines = [f"  {config['model']}, seed {config['seed']}, decided by {by}: {shown}"]
+    if run.manifest["usage"]["calls"]:
+        columns = ("unreadable", "capped") if rate is None else ("unresolved", "bypassed")
+        decisions = run.manifest["usage"]["calls"] if rate is None else len(rate)
+        counts = ", ".join(f"{rounds[name].sum():,} {name}" for name in columns)
+        lines.append(f"  of {decisions:,} decisions: {counts}")
+    return lines + _describe_usage(run.manifest)
+
+
+def describe_result(result: Run | Sweep) -> str:
+    if isinstance(result, Run):
+        lines = describe_run(result)
+    else:
+        state = result.manifest["message"] or f"all {len(result.planned):,} runs are complete"
+        lines = [f"  {state}", *_describe_usage(result.manifest)]
+    report = result.path / "report.html"
+    changed = (result.path / MANIFEST).stat().st_mtime
+    fresh = report.exists() and report.stat().st_mtime >= changed
+    last = f"Report: {report}" if fresh else f"For a report: coopsim report {result.path}"
+    return "\n".join([f"Results: {result.path}", *lines, last])
+
+
+def describe_page(page: Page) -> str:
+    """A page's text and tables, for a terminal."""
+    lines = [page.title, page.lead]
+    for section in page.sections:
+        lines += ["", section.title]
+        for block in section.blocks:
+            if isinstance(block, Table) and block.shown:
+                table = block.frame.to_string(index=False, na_rep="-", float_format="%.2f")
+                lines += [block.caption, table]
+            elif isinstance(block, str | Caution):
+                lines.append(block if isinstance(block, str) else block.text)
+    return "\n".join(lines)

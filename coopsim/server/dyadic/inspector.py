@@ -1,0 +1,69 @@
+"""The inspector of one game: its payoffs, and every answer with its verdict."""
+
+import math
+from typing import Any
+
+from coopsim.analysis.dyadic.matrices import cooperation_matrix
+from coopsim.server.dyadic.panel import Humans, decisions, references
+from coopsim.server.timeline import Timeline
+from coopsim.server.wording import View, call_views, counted, number
+
+_KINDS = {
+    (False, True): "Harmony game",
+    (True, True): "Snowdrift",
+    (False, False): "Stag hunt",
+    (True, False): "Prisoner’s dilemma",
+}
+
+
+def game_view(source: Timeline, step: int, place: int, opened: int | None, humans: Humans) -> View:
+    """`place` counts the games by S and then T. The `opened` repetition comes with its calls."""
+    games, R, P = source.config["games"], *map(source.config["payoffs"].get, "RP")
+    row, column = divmod(place, len(games["T"]))
+    S, T = games["S"][row], games["T"][column]
+    played = decisions(source, step)
+    played = played[(played["S"] == S) & (played["T"] == T)]
+    rate = cooperation_matrix(played).iloc[0, 0] if len(played) else math.nan
+    rates = {"Cooperation": number(rate)} | {
+        name: number(math.nan if isinstance(found, str) else found.iloc[row, column])
+        for name, found in references(source, humans).items()
+    }
+    answers = played.astype(object).where(played.notna(), None).to_dict("records")
+    return {
+        "id": place,
+        "kind": "Between two kinds of game" if T == R or S == P else _KINDS[T > R, S > P],
+        "payoffs": {name: f"{value:g}" for name, value in zip("RSTP", (R, S, T, P), strict=True)},
+        "facts": list(rates.items()),
+        "answers": [_answer_view(source, answer, opened) for answer in answers],
+    }
+
+
+def _answer_view(source: Timeline, answer: dict[str, Any], opened: int | None) -> View:
+    by_rules = answer["decided_by"] == "rules"
+    chose = "U" if answer["cooperated"] is None else "C" if answer["cooperated"] else "D"
+    view = {
+        "repetition": answer["repetition"],
+        "chose": chose,
+        "who": f"rule: {answer['rule']}" if by_rules else answer["personality"],
+        "payoff": "–" if answer["payoff"] is None else f"{answer['payoff']:g}",
+        "verdict": "" if by_rules else _verdict(answer, source.config["stage"]),
+        "has_calls": not by_rules,
+        "calls": None,
+    }
+    if answer["repetition"] == opened and not by_rules:
+        view["calls"] = call_views(source.calls(answer["step"], answer["agent_id"]))
+    return view
+
+
+def _verdict(answer: dict[str, Any], stage: str) -> str:
+    if answer["decided_by"] == "python":
+        return "Python policy"
+    tries = counted(answer["attempts"], "attempt")
+    if answer["cooperated"] is None:
+        return f"unresolved after {tries}"
+    if answer["p_cooperate"] is not None:
+        return f"drawn from P(cooperate) = {number(answer['p_cooperate'], 3)}"
+    parts = [f"chose {answer['label']}"]
+    if stage == "verified":
+        parts.append("bypassed the verifier" if answer["bypassed"] else "verified")
+    return ", ".join(parts + ([tries] if answer["attempts"] > 1 else []))

@@ -1,0 +1,148 @@
+"""The dyadic games after some rounds: heatmaps, and how they compare with Nash and the humans."""
+
+import math
+import threading
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_hex
+
+from coopsim.analysis.dyadic.comparison import compare
+from coopsim.analysis.dyadic.matrices import (
+    PAPER_P,
+    PAPER_R,
+    as_matrix,
+    cooperation_matrix,
+    matrix_mean,
+)
+from coopsim.analysis.dyadic.nash import nash_matrix
+from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
+from coopsim.games import PHENOTYPE_SHARES
+from coopsim.server.timeline import Timeline
+from coopsim.server.wording import View, number, stat
+
+_VIRIDIS = [to_hex(color) for color in matplotlib.colormaps["viridis"](np.linspace(0, 1, 101))]
+SCALE = _VIRIDIS[::10]
+
+
+class Humans:
+    """The published matrix. It may need a download, so it is fetched aside when first wanted."""
+
+    def __init__(self) -> None:
+        self.matrix: pd.DataFrame | None = None
+        self.absence = "Looking for the published data…"
+        self._fetching = threading.Thread(target=self._fetch, daemon=True)
+        self._once = threading.Lock()
+
+    def look_for(self) -> None:
+        if self._once.acquire(blocking=False):
+            self._fetching.start()
+            self._fetching.join(0.5)
+
+    def _fetch(self) -> None:
+        try:
+            self.matrix, self.absence = human_matrix(), ""
+        except (DataUnavailable, OSError) as error:
+            self.absence = f"The human data is not on this machine: {error}"
+
+
+def decisions(source: Timeline, step: int) -> pd.DataFrame:
+    """The rows of rounds 1 to `step`."""
+    rounds = [source.rows(each) for each in range(step + 1)]
+    return pd.DataFrame({name: np.concatenate([r[name] for r in rounds]) for name in rounds[0]})
+
+
+def _matrix(source: Timeline, played: pd.DataFrame) -> pd.DataFrame:
+    games = source.config["games"]
+    empty = as_matrix(math.nan, games["S"], games["T"])
+    return cooperation_matrix(played).reindex_like(empty) if len(played) else empty
+
+
+def _heatmap(matrix: pd.DataFrame, R: float, P: float) -> View:
+    values = matrix.to_numpy().ravel().tolist()
+
+    def place(value: float, axis: pd.Index) -> float | None:
+        inside = axis[0] < value < axis[-1]
+        return float(np.interp(value, axis, np.arange(len(axis)))) + 0.5 if inside else None
+
+    return {
+        "S": matrix.index.tolist(),
+        "T": matrix.columns.tolist(),
+        "colors": [None if math.isnan(v) else _VIRIDIS[round(100 * v)] for v in values],
+        "values": [number(value) for value in values],
+        "cross": {"x": place(R, matrix.columns), "y": place(P, matrix.index)},
+    }
+
+
+def references(source: Timeline, humans: Humans) -> dict[str, pd.DataFrame | str]:
+    """Each reference's matrix on the source's games, or the reason why there is none."""
+    like, (R, P) = _matrix(source, pd.DataFrame()), _payoffs(source)
+    human: pd.DataFrame | str = humans.absence
+    if (R, P) != (PAPER_R, PAPER_P):
+        human = (
+            f"The humans played with R = {PAPER_R:g} and P = {PAPER_P:g}, so they do not compare."
+        )
+    elif humans.matrix is not None:
+        shared = humans.matrix.reindex_like(like)
+        human = (
+            shared if shared.notna().any(axis=None) else "The humans played none of these games."
+        )
+    return {"Nash": nash_matrix(like, R, P), "Humans": human}
+
+
+def _payoffs(source: Timeline) -> tuple[float, float]:
+    return source.config["payoffs"]["R"], source.config["payoffs"]["P"]
+
+
+def dyadic_panel(source: Timeline, step: int, humans: Humans) -> View:
+    played = decisions(source, step)
+    matrix = _matrix(source, played)
+    unresolved, bypassed = int(played["cooperated"].isna().sum()), int(played["bypassed"].sum())
+    stats = [
+        stat("mean cooperation", number(matrix_mean(matrix), 3)),
+        stat("decisions", f"{len(played):,}"),
+    ]
+    if source.prompted:
+        stats.append(stat("unresolved, left out", f"{unresolved:,}", warn=unresolved > 0))
+    if source.prompted and source.config["stage"] == "verified":
+        stats.append(stat("bypassed the verifier", f"{bypassed:,}", warn=bypassed > 0))
+    if source.prompted and source.config["exact"]:
+        mass = played["letter_mass"].mean()
+        stats.append(stat("probability on the letters", number(mass), warn=bool(mass < 0.5)))
+    comparisons = [
+        _comparison(name, matrix, reference)
+        for name, reference in references(source, humans).items()
+    ]
+    in_sample = humans.matrix is not None and played["rule"].isin(list(PHENOTYPE_SHARES)).any()
+    return {
+        "map": _heatmap(matrix, *_payoffs(source)),
+        "stats": stats,
+        "comparisons": comparisons,
+        "remark": "Phenotype rules come from these humans, so the fit is in-sample."
+        if in_sample
+        else "",
+    }
+
+
+def _comparison(name: str, matrix: pd.DataFrame, reference: pd.DataFrame | str) -> View:
+    if isinstance(reference, str):
+        return {"name": name, "r": "–", "msd": "–", "games": "no data"}
+    found = compare(matrix, reference)
+    r = "undefined" if found["games"] and math.isnan(found["r"]) else number(found["r"], 3)
+    return {"name": name, "r": r, "msd": number(found["msd"], 4), "games": f"{found['games']:,}"}
+
+
+def reference_maps(sources: Sequence[Timeline], humans: Humans) -> list[View]:
+    """Nash and the humans, on the games of the first source."""
+    first = sources[0]
+    alike = all(s.config[key] == first.config[key] for s in sources for key in ("games", "payoffs"))
+    return [
+        {
+            "name": name if alike else f"{name}, on A’s games",
+            "absence": found if isinstance(found, str) else "",
+            "map": None if isinstance(found, str) else _heatmap(found, *_payoffs(first)),
+        }
+        for name, found in references(first, humans).items()
+    ]

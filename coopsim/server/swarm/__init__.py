@@ -1,0 +1,1 @@
+"""The swarm in the browser."""

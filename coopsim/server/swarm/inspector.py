@@ -1,0 +1,147 @@
+"""The inspector of one swarm agent. Its memories are rebuilt from the rows, live or saved."""
+
+import numpy as np
+import pandas as pd
+
+from coopsim.agents.policy import Encounter, Neighbor
+from coopsim.games import Game
+from coopsim.server.swarm.panel import positions
+from coopsim.server.timeline import Timeline
+from coopsim.server.wording import View, call_views, number
+from coopsim.torus import angles, offsets
+
+MOST_NEIGHBORS_LISTED = 100
+_WORDS = {"C": "cooperate", "D": "defect"}
+
+
+def neighbors_of(source: Timeline, step: int, agent_id: int) -> list[Neighbor]:
+    """What the agent sees and remembers at this step, nearest first."""
+    config, own, now = source.config, agent_id - 1, source.rows(step)
+    places = positions(now)
+    towards = offsets(places[own], places, config["width"])
+    distance = np.hypot(*towards.T)
+    near = np.flatnonzero(distance <= config["radius"])
+    near = near[near != own]
+    near = near[np.argsort(distance[near].round(9), kind="stable")]
+    histories = _histories(source, step, np.array([own, *near]))
+    directions = angles(towards[near] + 0.0).tolist()
+    return [
+        Neighbor(other + 1, distance.item(other), angle, now["strategy"][other], history)
+        for other, angle, history in zip(near.tolist(), directions, histories, strict=True)
+    ]
+
+
+def _histories(source: Timeline, step: int, members: np.ndarray) -> list[tuple[Encounter, ...]]:
+    """The first member's latest games with each of the others."""
+    config, length = source.config, source.config["memory_length"]
+    game = Game(**config["payoffs"])
+    found: list[list[Encounter]] = [[] for _ in members[1:]]
+    reach = length
+    # Back in ever longer stretches, since a pair may last have met long ago.
+    while step > 0 and any(len(games) < length for games in found):
+        steps = range(step, max(step - reach, 0), -1)
+        past = [source.rows(each) for each in steps]
+        x, y, played = (
+            np.array([rows[c][members] for rows in past]) for c in ("x", "y", "strategy")
+        )
+        places = np.stack([x, y], axis=-1)
+        apart = offsets(places[:, :1], places[:, 1:], config["width"])
+        distance = np.hypot(apart[..., 0], apart[..., 1])
+        payoff = game.payoff(played[:, :1] == "C", played[:, 1:] == "C") / (1 + distance)
+        for other, games in enumerate(found):
+            met = np.flatnonzero(distance[:, other] <= config["radius"])[: length - len(games)]
+            games += (
+                Encounter(steps[t], played[t, 0], played[t, other + 1], payoff.item(t, other))
+                for t in met.tolist()
+            )
+        step, reach = steps.stop, 4 * reach
+    return [tuple(games) for games in found]
+
+
+def agent_view(source: Timeline, step: int, agent_id: int) -> View:
+    who, config = source.roster.loc[agent_id], source.config
+    row = {name: column[agent_id - 1] for name, column in source.rows(step).items()}
+    neighbors, by_rules = neighbors_of(source, step, agent_id), who["decided_by"] == "rules"
+    personality = config["personalities"].get(who["personality"], {})
+    personas = {each["id"]: each["persona"] for each in personality.get("participants", ())}
+    participant = who.get("participant")
+    move = f"{number(row['move_distance'], 1)} at {number(row['move_direction'], 0)}°"
+    facts = {
+        "Score": number(row["score"]),
+        "This step": number(row["payoff"]),
+        "Position": f"{number(row['x'], 0)}, {number(row['y'], 0)}",
+        "Move": move if row["move_distance"] > 0 else "none",
+        "Radius": f"{config['radius']:g}",
+        "Neighbours": f"{len(neighbors):,}",
+    }
+    return {
+        "id": agent_id,
+        "step": step,
+        "strategy": row["strategy"],
+        "personality": who["personality"] + ("" if pd.isna(participant) else f", {participant}"),
+        "persona": personas.get(participant) or personality.get("persona"),
+        "decider": _decider(who, source),
+        "by_rules": by_rules,
+        "traits": [
+            {"name": str(name).removeprefix("trait_"), "value": round(float(value), 2)}
+            for name, value in who.items()
+            if str(name).startswith("trait_") and not pd.isna(value)
+        ],
+        "facts": list(facts.items()),
+        "remarks": _remarks(row),
+        "memory_length": config["memory_length"],
+        "near": [neighbor.agent_id for neighbor in neighbors],
+        "neighbors": [_neighbor_view(each) for each in neighbors[:MOST_NEIGHBORS_LISTED]],
+        "calls": [] if by_rules or not step else call_views(source.calls(step, agent_id)),
+        "reasonings": [] if by_rules else _reasonings(source, step, agent_id - 1),
+    }
+
+
+def _decider(who: pd.Series, source: Timeline) -> str:
+    if who["decided_by"] == "llm":
+        return f"Decided by {source.config['llm']['model']}."
+    if who["decided_by"] == "scripted":
+        return "Decided by a test script, not a language model."
+    if who["decided_by"] == "python":
+        policy = source.config["personalities"][who["personality"]]["policy"]
+        return f"Decided by the Python policy {policy}."
+    if who["rule"] == "tolerance":
+        return f"A rule decides: cooperate while under {who['tolerance']:.0%} of neighbours defect."
+    return f"A rule decides: {who['rule'].replace('-', ' ')}."
+
+
+def _remarks(row: View) -> list[str]:
+    remarks = []
+    if row["status"] == "unreadable":
+        remarks.append("Its reply was unreadable, which counts as staying put and cooperating.")
+    if row["status"] == "truncated":
+        remarks.append("Its reply was cut off after the decision.")
+    if row["mutated"]:
+        remarks.append(f"A mutation flipped its strategy to {_WORDS[row['strategy']]}.")
+    return remarks
+
+
+def _neighbor_view(neighbor: Neighbor) -> View:
+    return {
+        "id": neighbor.agent_id,
+        "strategy": neighbor.strategy,
+        "distance": number(neighbor.distance, 1),
+        "angle": f"{round(neighbor.angle) % 360}°",
+        "history": [
+            {"step": step, "own": own, "other": other, "payoff": number(payoff, 3)}
+            for step, own, other, payoff in neighbor.history
+        ],
+    }
+
+
+def _reasonings(source: Timeline, step: int, index: int) -> list[View]:
+    """Newest first, each beside the strategy that it chose, before any mutation."""
+    reasonings = []
+    for earlier in range(step, 0, -1):
+        rows = source.rows(earlier)
+        unreadable = rows["status"][index] == "unreadable"
+        if (text := rows["reasoning"][index]) or unreadable:
+            cooperated = (rows["strategy"][index] == "C") != rows["mutated"][index]
+            chose = "U" if unreadable else "C" if cooperated else "D"
+            reasonings.append({"step": earlier, "chose": chose, "text": text or ""})
+    return reasonings

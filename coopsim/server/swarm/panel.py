@@ -1,0 +1,85 @@
+"""The swarm at one step, as compact arrays for the canvas, and its time series."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coopsim.games import Floats
+from coopsim.server.timeline import Rows, Timeline
+from coopsim.server.wording import View, number, stat
+from coopsim.torus import neighbor_pairs
+
+MAX_LINKS = 20_000
+COOPERATES, MOVED, UNREADABLE = 1, 2, 4  # an agent's flags, as torus.vue reads them
+_TURN = 2**16  # positions and headings are sent as shares of this
+_MOST_POINTS = 1000
+
+
+def positions(rows: Rows) -> Floats:
+    return np.stack([rows["x"], rows["y"]], axis=-1)
+
+
+def _packed(values: NDArray[Any]) -> str:
+    return base64.b64encode(values.astype("<u2").tobytes()).decode()
+
+
+def swarm_panel(source: Timeline, step: int, *, links: bool) -> View:
+    rows, width = source.rows(step), source.config["width"]
+    cooperating = rows["strategy"] == "C"
+    flags = (
+        COOPERATES * cooperating
+        + MOVED * (rows["move_distance"] > 0)
+        + UNREADABLE * (rows["status"] == "unreadable")
+    )
+    shares = [rows["x"] / width, rows["y"] / width, np.nan_to_num(rows["move_direction"]) / 360]
+    places = np.minimum(np.stack(shares, axis=-1) * _TURN, _TURN - 1)
+    panel: View = {
+        "agents": _packed(np.column_stack([places, flags])),
+        "radius": source.config["radius"] / width,
+        "links": "",
+        "remark": "",
+        "stats": [
+            stat("cooperators", f"{cooperating.sum():,}", mark="C"),
+            stat("defectors", f"{(~cooperating).sum():,}", mark="D"),
+            stat("neighbours each", number(rows["neighbors"].mean(), 1)),
+            stat("mean payoff", number(rows["payoff"].mean())),
+        ],
+    }
+    if source.prompted:
+        unreadable, capped = (
+            int(source.series(n)[: step + 1].sum()) for n in ("unreadable", "capped")
+        )
+        label = f"unreadable of {step * source.prompted:,} replies"
+        panel["stats"] += [
+            stat(label, f"{unreadable:,}", mark="U", warn=unreadable > 0),
+            stat("moves capped", f"{capped:,}"),
+        ]
+    if links and (count := rows["neighbors"].sum() // 2) > MAX_LINKS:
+        panel["remark"] = f"{count:,} links are too many to draw."
+    elif links:
+        pairs = neighbor_pairs(positions(rows), width, source.config["radius"])
+        panel["links"] = _packed(np.column_stack([pairs.first, pairs.second]))
+    return panel
+
+
+def swarm_charts(sources: Sequence[Timeline]) -> list[View]:
+    """Cooperation and neighbours over all the steps so far, with a line for each source."""
+    charts = []
+    for title, name in (
+        ("Cooperation rate", "cooperation_rate"),
+        ("Neighbours each", "mean_neighbors"),
+    ):
+        series = [source.series(name) for source in sources]
+        top = 1.0 if name == "cooperation_rate" else _round_up(max(s.max() for s in series))
+        every = -(-max(map(len, series)) // _MOST_POINTS)
+        lines = [values[::every].round(3).tolist() for values in series]
+        charts.append({"title": title, "top": top, "every": every, "lines": lines})
+    return charts
+
+
+def _round_up(value: float) -> float:
+    unit = 10 ** np.floor(np.log10(max(value, 1)))
+    return float(next(unit * m for m in (1, 2, 3, 4, 6, 8, 10) if unit * m >= value))
