@@ -75,7 +75,7 @@ class Tokenizer:
     def decode(self, ids):
         return "".join(self.tokens[i] for i in ids)
 
-    def apply_chat_template(self, turns, *, tokenize=True, add_generation_prompt=False):
+    def apply_chat_template(self, turns, *, tokenize=True, add_generation_prompt=False, **_):
         assert not tokenize
         if [turn["role"] for turn in turns].count("user") > 1:
             raise jinja2.TemplateError("conversation roles must alternate")

@@ -1,5 +1,6 @@
 """The `llm`, `judge` and `budget` blocks."""
 
+import datetime
 import json
 import re
 from collections.abc import Mapping
@@ -44,6 +45,7 @@ class LlmConfig(Block):
     max_tokens: Whole = Field(512, ge=1)
     structured: bool = True
     thinking: Annotated[Literal["auto", "on", "off"], AnyCase] = "auto"
+    date: str | None = None  # for chat templates that print today's
     chat_format: str | None = None
     concurrency: Whole = Field(8, ge=1, le=4096)
     requests_per_minute: Number | None = Field(None, gt=0)
@@ -74,6 +76,14 @@ class LlmConfig(Block):
     @classmethod
     def _switch(cls, value: Any) -> Any:
         return ("on" if value else "off") if isinstance(value, bool) else value
+
+    @field_validator("date", mode="before")
+    @classmethod
+    def _iso_date(cls, value: Any) -> str | None:
+        try:
+            return None if value is None else str(datetime.date.fromisoformat(str(value).strip()))
+        except ValueError:
+            raise ValueError("must be a date such as 2026-01-31") from None
 
     @field_validator("base_url")
     @classmethod
