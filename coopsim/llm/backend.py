@@ -75,6 +75,9 @@ class Backend(ABC):
 
     notes: tuple[str, ...] = ()
     """Sentences on the fallbacks that it has taken so far. Runs store them."""
+    runs_whole_batch = False
+    """All the requests are in flight at once, so a run that stops waits for their replies.
+    `close`, from another thread, drops them."""
 
     @abstractmethod
     def generate(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:

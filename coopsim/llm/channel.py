@@ -89,9 +89,9 @@ class Channel:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        if self._backend is not None and self._owns_backend and not self._serving:
-            self._backend.close()
-        self._backend = None
+        backend, self._backend = self._backend, None
+        if backend and self._owns_backend and (backend.runs_whole_batch or not self._serving):
+            backend.close()
 
     def _serve_next(self) -> None:
         with self._changed:
@@ -187,7 +187,8 @@ class Channel:
             with closing(self._backend.generate([job.request for job in jobs])) as replies:
                 for position, reply in replies:
                     self._deliver(jobs[position], reply, time.monotonic() - started)
-                    if all(aborted.is_set() for aborted in aborts):
+                    in_flight = self._backend and self._backend.runs_whole_batch
+                    if all(aborted.is_set() for aborted in aborts) and not in_flight:
                         break
             if all(job.ended for job in jobs):
                 return
