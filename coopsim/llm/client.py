@@ -2,6 +2,7 @@
 
 import hashlib
 import queue
+import sys
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeVar
@@ -152,7 +153,9 @@ class Client:
         finally:
             exchange.aborted.set()
             self._new_readings = []
-            for channel in channels.values():
+            # A second signal can come before this loop has noticed the first.
+            dropped = self.stop.is_set() and isinstance(sys.exception(), KeyboardInterrupt)
+            for channel in () if dropped else channels.values():
                 channel.withdraw(exchange)
             self.decided = self.deciding = 0
         if failures:
