@@ -197,7 +197,7 @@ def test_a_reply_comes_out_before_the_batch_is_done(tiny):
 def test_a_shared_prefix_is_computed_once_and_kept(tmp_path_factory):
     backend = load(model_path("llama", tmp_path_factory))
     computed = []
-    embedding = backend.model._engine._network.get_input_embeddings()
+    embedding = backend.model._batched._network.get_input_embeddings()
     embedding.register_forward_hook(lambda _, tokens, __: computed.append(tokens[0].numel()))
     requests = [ask(word, max_tokens=1) for word in ("up", "down", "left")]
     first, second = (chat_tokens(request.messages) for request in requests[:2])
@@ -246,7 +246,7 @@ def test_half_precision_stays_close(tiny, caplog):
 def test_output_that_is_not_finite_is_never_a_reply(tmp_path_factory):
     backend = load(model_path("llama", tmp_path_factory))
     with torch.no_grad():
-        backend.model._engine._network.model.norm.weight[0] = torch.nan
+        backend.model._batched._network.model.norm.weight[0] = torch.nan
     with pytest.raises(InputError, match="not finite"):
         answers(backend, [ask("Hi", choices=("A", "B"))])
 
@@ -254,6 +254,6 @@ def test_output_that_is_not_finite_is_never_a_reply(tmp_path_factory):
 def test_closing_frees_the_weights(tmp_path_factory):
     backend = load(model_path("llama", tmp_path_factory))
     answers(backend, MIXED)
-    weights = weakref.ref(backend.model._engine._network.lm_head.weight)
+    weights = weakref.ref(backend.model._batched._network.model.embed_tokens.weight)
     backend.close()
     assert weights() is None

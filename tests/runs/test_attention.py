@@ -133,17 +133,17 @@ def test_ctrl_c_stops_and_the_study_resumes(config, finished, tmp_path, monkeypa
     monkeypatch.setattr(PassLog, "put", interrupting)
     with pytest.raises(RunStopped):
         run_attention(config, tmp_path, knockout=True, bands=1, **QUIET)
-    assert read_manifest(tmp_path)["status"] == "stopped" and logged(tmp_path) == 19
+    assert read_manifest(tmp_path)["status"] == "stopped" and logged(tmp_path) == 18
     with pytest.raises(InputError, match="unfinished"):
         load_attention(tmp_path)
     assert_same_tables(run_attention(config, tmp_path, knockout=True, bands=1, **QUIET), finished)
-    assert len(keys) == len(set(keys)) == 1 + 4 * 2 * (2 + 4 * 2)
+    assert len(keys) == len(set(keys)) == 2 + 4 * 2 * (2 + 4 * 2)
 
 
 def test_a_killed_study_resumes(config, finished, tmp_path):
     script = f"""
 import os
-from coopsim.runs.attention import running as attention, log as attention_log
+from coopsim.runs.attention import study as attention, log as attention_log
 put = attention_log.PassLog.put
 def dying(log, key, result):
     put(log, key, result)

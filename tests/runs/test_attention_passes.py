@@ -7,14 +7,16 @@ pytest.importorskip("torch")
 
 from coopsim.configs.study.plan import load_study
 from coopsim.errors import InputError
+from coopsim.llm.backend import Request
+from coopsim.llm.backends.local.answers import Scoring
 from coopsim.llm.backends.local.job import Blocked
-from coopsim.llm.backends.local.sampling import Scoring
 from coopsim.runs.attention.passes import band_layers, measure, open_model, tokenize
 from coopsim.runs.attention.plan import AttentionPlan, Pass
 from tests.tiny_models import chat_tokens, model_path, plain_pass, reference, tokenizer, torch
 
 pytestmark = pytest.mark.torch
 
+LETTERS = Request((), 0, 1, 0, choices=("A", "B"), exact=True)
 SHORT_PACK = {
     "instructions": "Pick A or B, for 10 euros a point.",
     "multi": [{"system": "{{ instructions }}"}, {"user": "{{ outcomes }}\nThink, then pick."}],
@@ -41,7 +43,7 @@ def numbers_after(words, tokens):
 
 
 @pytest.mark.parametrize(
-    "name", ["smollm", "llama", "qwen2", "mistral", "mistral-window", "gemma2-capped"]
+    "name", ["smollm", "llama", "qwen2", "mistral-window", "smollm3", "gemma3", "gemma2-capped"]
 )
 def test_saliency_equals_a_plain_pass_with_all_attentions(name, tmp_path_factory):
     path = model_path(name, tmp_path_factory)
@@ -166,7 +168,7 @@ def test_blocking_nothing_changes_nothing(name, tmp_path_factory):
         Blocked((2, 3), range(0)),
         Blocked((len(tokens) - 1,), range(3)),
     ]
-    jobs = [Scoring(tokens, "AB", model.vocabulary, each) for each in (None, *nothing)]
+    jobs = [Scoring(tokens, LETTERS, model.vocabulary, each) for each in (None, *nothing)]
     list(model.run(jobs))
     values = np.array([[value for _, value in job.logprobs] for job in jobs])
     assert np.ptp(values, axis=0).max() < 1e-5
@@ -176,7 +178,7 @@ def test_blocked_states_never_serve_a_later_batch(tmp_path_factory):
     path = model_path("llama", tmp_path_factory)
     model, tokens = open_model(plan_for(path)), list(range(100, 140))
     for positions in [(), (5, 20), (), (30,), (5,)]:
-        job = Scoring(tokens, "AB", model.vocabulary, Blocked(positions, range(3)))
+        job = Scoring(tokens, LETTERS, model.vocabulary, Blocked(positions, range(3)))
         list(model.run([job]))
         expected = masked_logprob(path, tokens, positions, range(3))
         assert dict(job.logprobs)["A"] == pytest.approx(expected, abs=2e-4)

@@ -1,19 +1,20 @@
 """A Hugging Face model in this process, on a CPU, CUDA or MPS. The work is done in `local/`."""
 
 from collections.abc import Generator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import import_extra
 from coopsim.llm.backend import Backend, Reply, Request
-from coopsim.llm.chat import prompt_text
+from coopsim.llm.chat import date_notes, open_thinking, prompt_text
 
 if TYPE_CHECKING:
     from coopsim.llm.backends.local.model import LocalModel
 
 
 def require_libraries() -> None:
-    for library in ("torch", "transformers", "llguidance"):
+    for library in ("torch", "transformers", "llguidance", "psutil"):
         import_extra(library, "transformers")
 
 
@@ -31,34 +32,53 @@ class TransformersBackend(Backend):
     def __init__(self, config: LlmConfig) -> None:
         self.model = load_model(config.model, config.options)
         self.notes = self.model.notes
+        self._date = config.date
+        self._date_notes: dict[str | None, tuple[str, ...]] = {}  # by chat format
 
     def generate(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
-        from coopsim.llm.backends.local.sampling import Scoring, Writing
+        from coopsim.llm.backends.local.answers import Scoring, Writing
 
         if not requests:
             return
-        model, vocabulary = self.model, self.model.vocabulary
-        texts = [prompt_text(model.tokenizer, r.messages, r.chat_format) for r in requests]
+        model = self.model
+        texts = [self._prompt(request) for request in requests]
         prompts = model.encode([text for text, _ in texts])
         jobs = [
-            Scoring(prompt, request.choices or (), vocabulary)
-            if request.exact
-            else Writing(prompt, request, vocabulary)
+            (Scoring if request.exact else Writing)(prompt, request, model.vocabulary)
             for prompt, request in zip(prompts, requests, strict=True)
         ]
         for position in model.run(jobs):
             job = jobs[position]
+            if job.silenced:
+                model.note(f"{model.name} was about to think, and was handed an empty thought")
+            if requests[position].thinking and not job.thinking_tokens:
+                model.note(f"thinking is on, but {model.name} gave answers without thinking")
+            self.notes = sum(self._date_notes.values(), model.notes)
             reply = Reply(
-                text=vocabulary.decode([t for t in job.tokens if t not in vocabulary.end_tokens]),
+                text=job.text,
                 model=f"{model.name}@{model.commit[:12]}" if model.commit else model.name,
-                finish=job.finish if isinstance(job, Writing) else "stop",
+                finish=job.finish,
                 input_tokens=len(job.prompt),
-                output_tokens=len(job.tokens),
+                output_tokens=len(job.tokens) - job.thinking_tokens,
+                thinking_tokens=job.thinking_tokens,
                 cached_tokens=job.cached_tokens,
                 logprobs=job.logprobs if isinstance(job, Scoring) else None,
                 merged_turns=texts[position][1],
+                thinking=job.thought,
             )
             yield position, reply
+
+    def _prompt(self, request: Request) -> tuple[str, bool]:
+        tokenizer, raw = self.model.tokenizer, request.chat_format
+        render = partial(prompt_text, tokenizer, request.messages, raw, date=self._date)
+        text, merged = render(thinking=request.thinking)
+        if raw not in self._date_notes:
+            self._date_notes[raw] = date_notes(tokenizer, request, self._date)
+        # A model whose template has a switch can think, so it is not left to chance.
+        marks = self.model.vocabulary.thinking_marks if request.thinking else []
+        if marks and not open_thinking(text) and text != render(thinking=False)[0]:
+            text += f"{marks[0]}\n"
+        return text, merged
 
     def close(self) -> None:
         self.model.close()

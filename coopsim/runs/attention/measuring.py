@@ -22,6 +22,10 @@ def model_key(llm: Mapping[str, Any]) -> str:
     return "model " + json.dumps([llm[key] for key in ("model", "revision", "dtype")])
 
 
+def notes_key(plan: AttentionPlan) -> str:
+    return f"model notes {plan.prompt(next(plan.passes())).digest}"
+
+
 def distinct_passes(plans: Sequence[AttentionPlan]) -> Work:
     """Conditions that differ in nothing that the model sees share their passes."""
     seen: set[str] = set()
@@ -47,7 +51,7 @@ def check_models(work: Work) -> None:
 def measure_all(
     work: Work, log: PassLog, stop: threading.Event, on_result: Callable[[], None]
 ) -> None:
-    from coopsim.runs.attention.passes import measure, open_model
+    from coopsim.runs.attention.passes import measure, open_model, prompt_notes
 
     for key, group in groupby(work, lambda item: model_key(item[0].weights)):
         conditions = list(group)
@@ -66,6 +70,8 @@ def measure_all(
                     "choose another --out"
                 )
             for plan, passes in conditions:
+                if log.get(notes_key(plan)) is None:
+                    log.put(notes_key(plan), prompt_notes(model.tokenizer, plan))
                 for one, result in measure(model, plan, passes):
                     if not recorded:
                         log.put(key, recorded := used)

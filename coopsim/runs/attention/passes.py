@@ -8,15 +8,20 @@ import numpy as np
 from coopsim.agents.dyadic.policies import LABELS
 from coopsim.errors import InputError
 from coopsim.games import Game
-from coopsim.llm.backends.local.job import Blocked, Job
+from coopsim.llm.backend import Request
+from coopsim.llm.backends.local.answers import Scoring, Watching
+from coopsim.llm.backends.local.job import Blocked
 from coopsim.llm.backends.local.locating import Span, locate
 from coopsim.llm.backends.local.model import LocalModel
 from coopsim.llm.backends.local.options import pick_device, read_options
-from coopsim.llm.backends.local.sampling import Scoring, check_finite
+from coopsim.llm.backends.local.sampling import check_finite
+from coopsim.llm.backends.local.thinking import Answering
+from coopsim.llm.chat import date_notes, prompt_text
 from coopsim.llm.client import derive_seed
-from coopsim.runs.attention.plan import AttentionPlan, Pass, Prompt
+from coopsim.runs.attention.plan import AttentionPlan, Pass, Prompt, Wording
 
 _PASSES_AT_ONCE = 4096
+_UNDATED = Wording()
 
 
 class Tokenized(NamedTuple):
@@ -34,9 +39,11 @@ def open_model(plan: AttentionPlan) -> LocalModel:
     return LocalModel(plan.llm.model, options)
 
 
-def tokenize(tokenizer: Any, prompt: Prompt, chat_format: str | None) -> Tokenized:
+def tokenize(
+    tokenizer: Any, prompt: Prompt, chat_format: str | None, wording: Wording = _UNDATED
+) -> Tokenized:
     spans = [Span(mention.turn, mention.start, mention.end) for mention in prompt.mentions]
-    located = locate(tokenizer, prompt.messages, chat_format, spans)
+    located = locate(tokenizer, prompt.messages, chat_format, spans, **wording._asdict())
     own: dict[str, list[int]] = {payoff: [] for payoff in Game._fields}
     every: dict[str, list[int]] = {payoff: [] for payoff in Game._fields}
     for mention, positions in zip(prompt.mentions, located.positions, strict=True):
@@ -77,24 +84,43 @@ def measure(
     """Each pass with its result, as it finishes."""
     for band in plan.bands:
         band_layers(band, model.layers)
+    wording = plan.wording(model.tokenizer)
     for start in range(0, len(passes), _PASSES_AT_ONCE):
         batch = passes[start : start + _PASSES_AT_ONCE]
         distinct = {prompt.digest: prompt for prompt in map(plan.prompt, batch)}
         tokenized = {
-            digest: tokenize(model.tokenizer, prompt, plan.llm.chat_format)
+            digest: tokenize(model.tokenizer, prompt, plan.llm.chat_format, wording)
             for digest, prompt in distinct.items()
         }
         prompts = [tokenized[plan.prompt(one).digest] for one in batch]
-        jobs = [_job(model, *each, plan.seed) for each in zip(batch, prompts, strict=True)]
+        request = Request((), 0, 1, 0, choices=LABELS, exact=True, thinking=wording.thinking)
+        jobs = [_job(model, *each, request, plan.seed) for each in zip(batch, prompts, strict=True)]
         for position in model.run(jobs):
             yield batch[position], _result(jobs[position], prompts[position])
 
 
-def _job(model: LocalModel, one: Pass, prompt: Tokenized, seed: int) -> Job:
+def prompt_notes(tokenizer: Any, plan: AttentionPlan) -> list[str]:
+    """On what the chat template adds to the condition's prompts."""
+    thinking, date = plan.wording(tokenizer)
+    turns, raw = plan.prompt(next(plan.passes())).messages, plan.llm.chat_format
+    request = Request(turns, 0, 1, 0, chat_format=raw, thinking=thinking)
+    notes = [f"{note}." for note in date_notes(tokenizer, request, date)]
+    used, off = (
+        prompt_text(tokenizer, turns, raw, thinking=t, date=date) for t in (thinking, False)
+    )
+    if used != off:
+        notes.append(
+            "this folder was begun with the model about to think, and keeps those prompts. To read "
+            "the token before its answer, choose another --out."
+        )
+    return notes
+
+
+def _job(model: LocalModel, one: Pass, prompt: Tokenized, request: Request, seed: int) -> Answering:
     if one.stage == "multi":
-        return Job(prompt.tokens, watched=True)
+        return Watching(prompt.tokens, request, model.vocabulary)
     if one.payoff is None:
-        return Scoring(prompt.tokens, LABELS, model.vocabulary)
+        return Scoring(prompt.tokens, request, model.vocabulary)
     positions = prompt.every[one.payoff]
     if one.control:
         letters = {token for label in LABELS for token in model.vocabulary.spellings(label)}
@@ -102,11 +128,13 @@ def _job(model: LocalModel, one: Pass, prompt: Tokenized, seed: int) -> Job:
         seed = derive_seed(seed, "control", *one.game, one.cooperate_label, one.payoff)
         positions = control_positions(prompt, one.payoff, letters, seed)
     blocked = Blocked(tuple(positions), band_layers(one.band, model.layers))
-    return Scoring(prompt.tokens, LABELS, model.vocabulary, blocked)
+    return Scoring(prompt.tokens, request, model.vocabulary, blocked)
 
 
-def _result(job: Job, prompt: Tokenized) -> dict[str, Any]:
+def _result(job: Answering, prompt: Tokenized) -> dict[str, Any]:
     result: dict[str, Any] = {"merged_turns": prompt.merged_turns}
+    if job.silenced:
+        result["silenced"] = True
     if job.attention is not None:
         check_finite(job.attention)
         result["saliency"] = {

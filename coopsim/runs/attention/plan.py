@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 from coopsim.agents.dyadic.policies import LABELS
 from coopsim.agents.dyadic.prompts import DyadicPrompts, Mention
 from coopsim.agents.roster import Roster
+from coopsim.compat import as_of
+from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.shared import DyadicConfig
 from coopsim.configs.packs import turn_placeholders
 from coopsim.configs.study.plan import SweepCell
@@ -34,6 +36,18 @@ class Prompt(NamedTuple):
     messages: tuple[Message, ...]
     mentions: list[Mention]
     digest: str
+
+
+class Wording(NamedTuple):
+    """What the chat template is told."""
+
+    thinking: bool | None = False
+    date: str | None = None
+
+
+def wording(llm: LlmConfig, started: str, chat_template: str) -> Wording:
+    """Attention is read just before the answer, so the model never thinks first."""
+    return Wording(False, llm.date)
 
 
 def _character(config: DyadicConfig) -> tuple[dict[str, float], str | None]:
@@ -82,9 +96,17 @@ class AttentionPlan:
         self.bands = [(index, bands) for index in range(bands)] if bands else []
         if len(self.bands) > 1:
             self.bands.append(ALL_LAYERS)
+        self._edition, self._started = config.edition, ""
         self._character = _character(config)
         self._prompts = {stage: self._checked_prompts(stage) for stage in self.stages}
         self._rendered: dict[tuple[PromptStage, Game, str], Prompt] = {}
+
+    def resume(self, edition: int, started: str) -> None:
+        """Go on with the prompts of a folder that was begun under that edition, at that time."""
+        self._edition, self._started = edition, started
+
+    def wording(self, tokenizer: Any) -> Wording:
+        return as_of(self._edition, wording)(self.llm, self._started, str(tokenizer.chat_template))
 
     def _checked_prompts(self, stage: str) -> DyadicPrompts:
         turns = getattr(self.config.prompts, stage)
@@ -106,7 +128,7 @@ class AttentionPlan:
     @property
     def experiment(self) -> dict[str, Any]:
         """The settings that shape the results."""
-        llm = self.llm.model_dump(include={"temperature", "chat_format"})
+        llm = self.llm.model_dump(include={"temperature", "chat_format", "date"})
         pack = self.config.prompts.model_dump(
             mode="json", include={"instructions", "outcomes", "simple", "multi"}
         )
@@ -133,7 +155,8 @@ class AttentionPlan:
             messages, mentions = self._prompts[one.stage].player_with_mentions(
                 one.game, one.cooperate_label, *self._character
             )
-            text = json.dumps([self.weights, self.llm.chat_format, messages, mentions])
+            date = [self.llm.date] if self.llm.date else []
+            text = json.dumps([self.weights, self.llm.chat_format, messages, mentions, *date])
             digest = hashlib.sha256(text.encode()).hexdigest()[:32]
             self._rendered[order] = Prompt(messages, mentions, digest)
         return self._rendered[order]

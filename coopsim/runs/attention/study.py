@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from coopsim.analysis.dyadic.sections.attention import LOW_LETTER_MASS
 from coopsim.analysis.report.writing import write_page
 from coopsim.configs.study.identity import difference
 from coopsim.configs.study.plan import ConfigSource, load_study
@@ -18,10 +19,17 @@ from coopsim.runs.attention.measuring import (
     distinct_passes,
     measure_all,
     model_key,
+    notes_key,
 )
 from coopsim.runs.attention.plan import AttentionPlan, Pass
 from coopsim.runs.attention.tables import write_tables
-from coopsim.runs.folder.manifest import earlier_manifest, locked, new_manifest, write_manifest
+from coopsim.runs.folder.manifest import (
+    earlier_manifest,
+    edition_of,
+    locked,
+    new_manifest,
+    write_manifest,
+)
 from coopsim.runs.progress import Tracker, stoppable
 
 DEFAULT_BANDS, MAX_BANDS = 4, 256
@@ -80,7 +88,9 @@ def run_attention(
         with closing(PassLog(folder / "passes.sqlite")) as log:
             if earlier:
                 _refuse_another_experiment(folder, earlier, plans, log)
-                manifest["started"] = earlier["started"]
+                manifest |= {"started": earlier["started"], "edition": edition_of(earlier)}
+                for plan in plans:
+                    plan.resume(manifest["edition"], manifest["started"])
             _measure(plans, log, folder, manifest, progress, is_new=not earlier)
             for entry, plan in zip(manifest["conditions"], plans, strict=True):
                 entry |= _describe_condition(plan, conditions[plan], log)
@@ -146,7 +156,13 @@ def _describe_condition(
     plan: AttentionPlan, cooperation: Cooperation, log: PassLog
 ) -> dict[str, Any]:
     model, notes = log.get(model_key(plan.weights)), list(cooperation.notes)
-    if log.get(plan.key(next(plan.passes())))["merged_turns"]:
+    first = log.get(plan.key(next(plan.passes())))
+    notes += log.get(notes_key(plan)) or []
+    if first.get("silenced"):
+        notes.append("the model was about to think, and was handed an empty thought.")
+    if plan.llm.thinking == "on":
+        notes.append("llm.thinking is on, but attention is read with no thinking before it.")
+    if first["merged_turns"]:
         notes.append("the model's chat template refuses the turns, so they were merged.")
     if model["dtype"] != "float32" and plan.exact:
         notes.append(
@@ -190,6 +206,8 @@ def describe_attention(study: AttentionStudy) -> str:
             f"cooperation from {condition['cooperation']}"
             + (f"; A and B hold {mass:.0%} of the probability" if mass == mass else "")
         )
+        if mass < LOW_LETTER_MASS:
+            lines.append("    Warning: the model meant to write something else than A or B.")
         lines += [f"    {note}" for note in condition["notes"]]
     report = study.path / "report.html"
     last = f"Report: {report}" if report.exists() else f"For a report: coopsim report {study.path}"

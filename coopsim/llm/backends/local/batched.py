@@ -9,31 +9,34 @@ import torch
 from torch import Tensor
 
 from coopsim.llm.backends.local.job import Job
-from coopsim.llm.backends.local.packed import PackedPass
+from coopsim.llm.backends.local.memory import free_bytes
+from coopsim.llm.backends.local.packed import ATTENTION_NAME, PackedPass
 from coopsim.llm.backends.local.tree import Node, build_tree, common_length
 
-_TOKENS_PER_PASS = 1024
+_TOKENS_PER_PASS = 512
 _LARGEST_BATCH = 128
-_CACHE_BYTES = 4 * 2**30  # where the device cannot say how much it has free
+_CACHE_BYTES = 1.5 * 2**30  # in main memory, which the weights and other programs share
 _SPARE_TOKENS = 64
 _KEPT_PROMPTS = 3  # the player's, the verifier's and the extractor's
 
 
 class BatchedEngine:
-    def __init__(self, network: Any, batch_size: int | None) -> None:
-        self._network = network
-        self._batch_size = batch_size
-        config, device = network.config, network.device
-        self._heads = config.num_hidden_layers, 2, config.num_key_value_heads
-        self._width: int = network.model.layers[0].self_attn.head_dim
-        room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CACHE_BYTES
-        self._cache_tokens: float = room / (
-            math.prod(self._heads) * self._width * network.dtype.itemsize
-        )
+    def __init__(self, network: Any, states: torch.dtype, batch_size: int | None) -> None:
+        self._network, self._states, self._batch_size = network, states, batch_size
+        config, self._device = network.config.get_text_config(), network.device
+        heads = config.num_attention_heads
+        self._heads = config.num_hidden_layers, 2, config.num_key_value_heads or heads
+        self._width: int = getattr(config, "head_dim", None) or config.hidden_size // heads
+        if self._device.type == "cuda":
+            room = torch.cuda.mem_get_info(self._device)[0] / 2
+        else:
+            room = min(_CACHE_BYTES, free_bytes() / 2)
+        self._cache_tokens = room / (math.prod(self._heads) * self._width * states.itemsize)
         # A prompt from each of the last batches, since the next batch will start as one of them.
         self._kept: deque[tuple[list[int], Tensor]] = deque(maxlen=_KEPT_PROMPTS)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[int]:
+        self._network.set_attn_implementation(ATTENTION_NAME)
         waiting = deque(build_tree(jobs))
         active: list[Node] = []
         while waiting or active:
@@ -45,7 +48,7 @@ class BatchedEngine:
     @torch.inference_mode()
     def _step(self, active: list[Node], waiting: deque[Node]) -> list[Node]:
         """Run one pass, and return the leaves whose jobs it ended."""
-        device = self._network.device
+        device = self._device
         packed = PackedPass(self._plan(active, waiting), device)
         output = self._network(
             input_ids=torch.tensor([packed.tokens], device=device),
@@ -59,6 +62,7 @@ class BatchedEngine:
         for node, row in zip(packed.last_rows, logits, strict=True):
             if node.job.watched:
                 node.job.attention = torch.stack(node.attention).cpu().numpy()
+                node.attention.clear()
             tokens = node.job.advance(row)
             node.tokens += tokens
             if not tokens:
@@ -70,7 +74,8 @@ class BatchedEngine:
         """Carry on with the active nodes, and fill the pass with new ones."""
         # Only the last node can be part-way through its prompt; the others are writing.
         counts = [(node, len(node.tokens) - node.done) for node in active[:-1]]
-        room, load = _TOKENS_PER_PASS, sum(map(self._load, active))
+        room = _TOKENS_PER_PASS if self._device.type == "cpu" else 2 * _TOKENS_PER_PASS
+        load = sum(map(self._load, active))
         node = active[-1] if active else None
         while True:
             if node is not None and (count := min(room, len(node.tokens) - node.done)):
@@ -123,7 +128,7 @@ class BatchedEngine:
             return
         spare = 0 if node.position is None else min(_SPARE_TOKENS, node.job.max_tokens - 1)
         shape = *self._heads, len(node.tokens) + spare, self._width
-        node.cache = torch.empty(shape, dtype=self._network.dtype, device=self._network.device)
+        node.cache = torch.empty(shape, dtype=self._states, device=self._device)
         if old is not None:
             node.cache[..., : node.done, :] = old[..., : node.done, :]
 

@@ -1,5 +1,6 @@
 """Reading a model from the hub or a folder: quietly, and with errors that users can act on."""
 
+import copy
 import errno
 import json
 import logging
@@ -15,8 +16,13 @@ from huggingface_hub.errors import LocalEntryNotFoundError, OfflineModeIsEnabled
 from transformers.utils import logging as library_logging
 
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
+from coopsim.llm.backends.local.memory import free_bytes, is_out_of_memory
 
 logger = logging.getLogger(__name__)
+# Models that also see, and that the library offers only with their eyes.
+_WITH_VISION = ("mistral3", "qwen3_vl")
+_VISION_PARTS = ("vision_tower", "multi_modal_projector", "visual")
+_MAKE_ROOM = "close other programs, or choose a smaller model"
 _REFUSALS = (400, 401, 403, 404)
 # httpx's and the hub's names for a connection that failed; which package holds them varies.
 _OUTAGES = {"TransportError", LocalEntryNotFoundError.__name__, OfflineModeIsEnabled.__name__}
@@ -51,9 +57,9 @@ def _loading(name: str) -> Iterator[None]:
     try:
         with quiet():
             yield
-    except (torch.OutOfMemoryError, MemoryError) as error:
-        raise RunStopped(f"model {name} does not fit in memory") from error
     except Exception as error:  # a damaged file raises whatever its parser does
+        if is_out_of_memory(error):
+            raise RunStopped(f"model {name} does not fit in memory; {_MAKE_ROOM}") from error
         raise _explain(name, error) from error
 
 
@@ -102,7 +108,8 @@ def load_description(name: str, revision: str | None) -> tuple[Any, Any, str | N
     with _loading(name):
         source = _source(name, revision)
         config = transformers.AutoConfig.from_pretrained(name, **source)
-    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+    causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    if not causal and config.model_type not in _WITH_VISION:
         raise InputError(f"model {name} is not a causal language model ({config.model_type})")
     with _loading(name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
@@ -115,20 +122,42 @@ def load_description(name: str, revision: str | None) -> tuple[Any, Any, str | N
     return config, tokenizer, Path(path).parent.name if isinstance(path, str) else None
 
 
-def load_network(name: str, revision: str | None, device: torch.device, dtype: torch.dtype) -> Any:
+def _loader(config: Any) -> Any:
+    if config.model_type in _WITH_VISION:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
+def check_room(name: str, config: Any, dtype: torch.dtype) -> None:
+    """Before gigabytes are fetched, and before the system kills the process without a word."""
+    with _loading(name), torch.device("meta"):
+        outline = _loader(config).from_config(copy.deepcopy(config), trust_remote_code=False)
+    needed, free = outline.num_parameters() * dtype.itemsize, free_bytes()
+    if needed > free:
+        raise RunStopped(
+            f"model {name} does not fit in memory: its weights take {needed / 1e9:.1f} GB, and "
+            f"{free / 1e9:.1f} GB is free; {_MAKE_ROOM}"
+        )
+
+
+def load_network(
+    name: str, revision: str | None, config: Any, device: torch.device, dtype: torch.dtype
+) -> Any:
     with _loading(name):
         source = _source(name, revision)
         if not source["local_files_only"]:
             logger.info("Fetching %s from the Hugging Face hub", name)
-        loader: Any = transformers.AutoModelForCausalLM
-        network, report = loader.from_pretrained(
+        network, report = _loader(config).from_pretrained(
             name,
             dtype=dtype,
             attn_implementation="eager",  # the faster kinds leave out soft-capping
             output_loading_info=True,
             **source,
         )
-        network = network.to(device).eval()
+        for part in _VISION_PARTS:
+            if hasattr(network.base_model, part):
+                setattr(network.base_model, part, None)
+        network = network.to(device).eval().requires_grad_(False)
     # The library fills the gaps with random numbers, and only logs it.
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"model {name} lacks {len(missing)} of its weights, such as {missing[0]}")

@@ -37,13 +37,21 @@ def _marked(messages: Sequence[Message], spans: Sequence[Span]) -> list[Message]
 
 
 def locate(
-    tokenizer: Any, messages: Sequence[Message], chat_format: str | None, spans: Sequence[Span]
+    tokenizer: Any,
+    messages: Sequence[Message],
+    chat_format: str | None,
+    spans: Sequence[Span],
+    *,
+    thinking: bool | None = False,
+    date: str | None = None,
 ) -> Located:
     """The prompt exactly as the backend encodes it, and where each span lies in it."""
     if not getattr(tokenizer, "is_fast", False):
         raise InputError(f"the tokenizer of {tokenizer.name_or_path} gives no character offsets")
-    text, merged = prompt_text(tokenizer, messages, chat_format)
-    marked, _ = prompt_text(tokenizer, _marked(messages, spans), chat_format)
+    text, merged = prompt_text(tokenizer, messages, chat_format, thinking=thinking, date=date)
+    marked, _ = prompt_text(
+        tokenizer, _marked(messages, spans), chat_format, thinking=thinking, date=date
+    )
     if _MARKED.sub(r"\2", marked) != text:
         raise InputError("the chat template rewrites the turns, so nothing can be located in them")
     encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)

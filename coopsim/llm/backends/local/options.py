@@ -1,13 +1,17 @@
 """`llm.options` for a model in this process."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field, ValidationError
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Whole
 from coopsim.errors import InputError, one_line
+
+_HALF = (torch.bfloat16, torch.float16)
+# Models that were trained in bfloat16 can overflow float16, as Gemma does. These are known not to.
+_STABLE_IN_FLOAT16 = ("llama", "mistral")
 
 
 class LocalOptions(Block):
@@ -41,14 +45,36 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def pick_dtype(name: str, device: torch.device) -> torch.dtype:
+class Precision(NamedTuple):
+    weights: torch.dtype  # as they are held in memory
+    products: torch.dtype  # the factors of matrix products: this is `options.dtype`
+    states: torch.dtype  # everything between them
+
+
+def computes_in_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "mps":
+        return torch.backends.mps.is_macos_or_newer(14, 0)
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return bool(native and torch.backends.cpu.get_cpu_capability() == "AVX512")
+
+
+def pick_precision(name: str, device: torch.device, config: Any) -> Precision:
     """Half precision where the hardware computes in it; elsewhere it is several times slower."""
+    text = config.get_text_config()
+    stored = config.dtype or text.dtype
     if name != "auto":
-        dtype: torch.dtype = getattr(torch, name)
-        return dtype
-    if device.type == "cpu":
-        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-        return torch.bfloat16 if native else torch.float32
-    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-        return torch.bfloat16
-    return torch.float16
+        products = getattr(torch, name)
+    elif computes_in_bfloat16(device):
+        products = torch.bfloat16
+    elif device.type != "cpu" and (
+        stored == torch.float16 or text.model_type in _STABLE_IN_FLOAT16
+    ):
+        products = torch.float16
+    else:
+        products = torch.float32
+    if products == torch.float32:
+        return Precision(stored if stored in _HALF else products, products, products)
+    mixed = device.type == "cpu" and products == torch.bfloat16 and computes_in_bfloat16(device)
+    return Precision(products, products, torch.float32 if mixed else products)

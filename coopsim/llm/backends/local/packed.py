@@ -70,7 +70,7 @@ class Tile:
         return self._biases[window, applying]
 
     def attend(self, layer: int, query: Tensor, window: int | None) -> Tensor:
-        """Takes and gives (head of keys, row, query head that shares it, feature)."""
+        """Takes and gives (head of keys, row, query head that shares it, feature), in float32."""
         heads, rows, group, _ = shape = query.shape
         query = query.flatten(1, 2)
         scores = query.new_empty(heads, rows, group, self._lag.shape[1])
@@ -78,18 +78,17 @@ class Tile:
         blocks = []
         for node, (first, stop, length) in self._reads.items():
             assert node.cache is not None
-            keys, values = node.cache[layer, :, :, :length].unbind()
+            keys, values = node.cache[layer, :, :, :length].float().unbind()
             readers = slice(first * group, stop * group)
             columns = slice(node.start, node.start + length)
             scores[:, readers, columns].baddbmm_(query[:, readers], keys.mT)
             blocks.append((readers, columns, values))
-        weights = scores.softmax(-1, dtype=torch.float32)
+        weights = scores.softmax(-1)
         for piece in self._pieces:
             if piece.node.job.watched and piece.ends_prompt:
                 last = weights.view(heads, rows, group, -1)[:, piece.rows.stop - 1]
                 piece.node.attention.append(last[..., : piece.node.end].mean((0, 1)))
 
-        weights = weights.to(query.dtype)
         output = torch.zeros_like(query)
         for readers, columns, values in blocks:
             output[:, readers].baddbmm_(weights[:, readers, columns], values)
@@ -143,8 +142,10 @@ def _tree_attention(
     sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    output = packed.attend(module.layer_idx, query[0] * scaling, key[0], value[0], sliding_window)
-    return output[None], None
+    # Scores can be in the hundreds and differ by ones, which half precision rounds away.
+    scaled = query[0].float() * scaling
+    output = packed.attend(module.layer_idx, scaled, key[0], value[0], sliding_window)
+    return output[None].to(value.dtype), None
 
 
 AttentionInterface.register(ATTENTION_NAME, _tree_attention)

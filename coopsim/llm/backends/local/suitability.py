@@ -1,5 +1,6 @@
 """Whether the batched engine may serve a model: by its architecture, and by a trial."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,17 @@ import torch
 
 from coopsim.llm.backends.local.batched import BatchedEngine
 from coopsim.llm.backends.local.job import Job, Vector
-from coopsim.llm.backends.local.packed import ATTENTION_NAME
+from coopsim.llm.backends.local.options import Precision
 
 # Each is tested against the library's own forward pass. Others may do more in their attention.
-ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
-_FIXED_ROPE = ("default", "linear", "llama3", "yarn")  # the rest change with a batch's length
+ARCHITECTURES = (
+    *("llama", "smollm3", "gemma3_text", "phi", "phi3", "mistral", "ministral", "ministral3"),
+    *("olmo", "olmo2", "olmo3", "olmoe", "granite", "granitemoe", "granitemoehybrid"),
+    *("qwen2", "qwen3", "qwen3_moe", "qwen3_vl_text"),
+)
+_ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention"}
+# The rest change with a batch's length. So does longrope, but only past a known length.
+_FIXED_ROPE = {"default", "linear", "llama3", "yarn", "longrope"}
 
 
 class _Trial(Job):
@@ -22,26 +29,41 @@ class _Trial(Job):
         return []
 
 
+def _ropes(config: Any) -> list[dict[str, Any]]:
+    """One for the model, or one for each kind of layer."""
+    rope = config.rope_parameters or {"rope_type": "default"}
+    return [rope] if "rope_type" in rope else [each for each in rope.values() if each]
+
+
 def can_batch(config: Any) -> bool:
     return (
         config.model_type in ARCHITECTURES
-        and config.rope_parameters.get("rope_type") in _FIXED_ROPE
+        and {rope["rope_type"] for rope in _ropes(config)} <= _FIXED_ROPE
+        and set(getattr(config, "layer_types", None) or ()) <= _ATTENTION_LAYERS
         and getattr(config, "is_causal", True)
+        and not getattr(config, "use_bidirectional_attention", False)
     )
 
 
-def switch_to_batching(network: Any, sample: list[int]) -> bool:
-    """Give the network our attention, if that agrees with its own on this device and version."""
-    with torch.inference_mode():
-        output = network(torch.tensor([sample], device=network.device), use_cache=False)
+def longest_batched(config: Any) -> float:
+    """Past this length Phi encodes every position anew, so its prompts can share nothing."""
+    changing = (rope for rope in _ropes(config) if rope["rope_type"] == "longrope")
+    return min((rope["original_max_position_embeddings"] for rope in changing), default=math.inf)
+
+
+def passes_trial(network: Any, precision: Precision, sample: list[int]) -> bool:
+    """Whether our attention agrees with torch's, on this device and version.
+
+    Not with the library's eager code, which rounds its scores to the model's type.
+    """
+    network.set_attn_implementation("sdpa")
     lengths = [len(sample) * 2 // 3, len(sample)]  # two prompts, which share a start
-    expected = output.logits[0, [length - 1 for length in lengths]].float().cpu().numpy()
+    with torch.inference_mode():
+        tokens = torch.tensor([sample], device=network.device)
+        output = network(tokens, logits_to_keep=tokens.new_tensor(lengths) - 1, use_cache=False)
+    expected = output.logits[0].float().cpu().numpy()
     trials = [_Trial(sample[:length]) for length in lengths]
-    network.set_attn_implementation(ATTENTION_NAME)
-    list(BatchedEngine(network, None).run(trials))
+    list(BatchedEngine(network, precision.states, None).run(trials))
     error = np.stack([trial.logits for trial in trials]) - expected
-    tolerance = 1e-3 if network.dtype == torch.float32 else 0.2
-    if error.std(axis=1).max() <= tolerance * expected.std(axis=1).min():
-        return True
-    network.set_attn_implementation("eager")
-    return False
+    tolerance = 1e-3 if precision.products == torch.float32 else 0.1
+    return bool(error.std(axis=1).max() <= tolerance * expected.std(axis=1).min())

@@ -10,6 +10,7 @@ import llguidance.hf
 from llguidance import LLMatcher, LLTokenizer
 
 from coopsim.errors import InputError, one_line
+from coopsim.llm.chat import THINKING_MARKS
 
 _SIGNIFICANT_DIGITS = 4
 
@@ -53,10 +54,29 @@ class Vocabulary:
     def _token_bytes(self) -> list[bytes]:
         return [self._guide.decode_bytes([token]) for token in range(self._size)]
 
+    @cached_property
+    def thinking_marks(self) -> list[str]:
+        """The marks that open a thought, of those that the tokenizer or its template knows."""
+        known = f"{self._tokenizer.chat_template} {' '.join(self._tokenizer.get_added_vocab())}"
+        return [mark for mark, closing in THINKING_MARKS.items() if closing in known]
+
+    def thinking_mark(self, token: int) -> str | None:
+        """The mark that starts with this token."""
+        return next((mark for mark in self.thinking_marks if self.encode(mark)[0] == token), None)
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def raw(self, tokens: list[int]) -> str:
+        text: str = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+        return text
+
     def decode(self, tokens: list[int]) -> str:
         # Ids past the tokenizer's last are padding of the model's matrices, and decode to nothing.
         text: str = self._tokenizer.decode(
-            tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+            [token for token in tokens if token not in self.end_tokens],
+            skip_special_tokens=True,
+            clean_up_tokenization_spaces=False,
         )
         return text
 

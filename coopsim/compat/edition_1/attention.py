@@ -1,0 +1,13 @@
+"""Attention was read under the model's own habit of thinking, and under the day's date."""
+
+from datetime import datetime
+
+from coopsim.compat import replaces
+from coopsim.configs.llm import LlmConfig
+from coopsim.runs.attention.plan import Wording, wording
+
+
+@replaces(wording)
+def as_on_the_first_day(llm: LlmConfig, started: str, chat_template: str) -> Wording:
+    first_day = str(datetime.fromisoformat(started).astimezone().date())
+    return Wording(None, llm.date or (first_day if "strftime_now" in chat_template else None))

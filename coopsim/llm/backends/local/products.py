@@ -1,0 +1,129 @@
+"""Weights that stay in half precision, in a network whose states are float32.
+
+A laptop has no room for a float32 copy of a model, and half-precision states round a probability
+by hundredths. So only the factors of the large matrix products are narrow: they are multiplied as
+they are where the processor can, and widened a slab at a time where it cannot.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from coopsim.llm.backends.local.memory import forget_pages
+
+_SLAB_ELEMENTS = 2**20  # on a CPU, few enough to stay in its cache between widening and use
+_TYPICAL_ROWS = 32
+_REFINED_LOGITS = 64
+# Their outputs are the widest, and feed nothing but the next product.
+_INNER_PRODUCTS = ("gate_proj", "up_proj", "gate_up_proj")
+
+
+def _has_onednn(device: torch.device) -> bool:
+    capability = torch.backends.cpu.get_cpu_capability()
+    available: Any = torch.backends.mkldnn.is_available
+    return device.type == "cpu" and available() and capability.startswith("AVX")
+
+
+def _multiply(states: Tensor, weight: Tensor) -> Tensor:
+    """On AMD's processors, oneDNN is about twice as fast as torch's default for float32."""
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(states, weight, None, "none", [], "")
+    return product
+
+
+class Product(nn.Module):
+    """Stands in for a linear layer, with factors of type `dtype`."""
+
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype, *, inner: bool = False) -> None:
+        super().__init__()
+        weight = linear.weight.detach()
+        self._dtype, self._result = dtype, dtype if inner else torch.float32
+        self._bias = None if linear.bias is None else linear.bias.detach().float()
+        onednn = _has_onednn(weight.device)
+        self._multiply = _multiply if onednn else nn.functional.linear
+        self._slabs = [weight]
+        if weight.dtype != dtype:
+            size = _SLAB_ELEMENTS if weight.is_cpu else 64 * _SLAB_ELEMENTS
+            self._slabs = list(weight.split(max(1, size // weight.shape[1])))
+        elif onednn:  # laid out once as the kernels read it, which speeds up small batches
+            self._slabs = [torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)]
+
+    @property
+    def is_copy(self) -> bool:
+        return self._slabs[0].is_mkldnn
+
+    def forward(self, states: Tensor) -> Tensor:
+        states = states.to(self._dtype).contiguous()
+        parts = [self._multiply(states, slab.to(self._dtype)) for slab in self._slabs]
+        product = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
+        return (product if self._bias is None else product + self._bias).to(self._result)
+
+
+class Head(Product):
+    """In bfloat16 a logit of 20 moves in steps of 0.125, so the largest are computed again."""
+
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
+        super().__init__(linear, dtype)
+        self._rows = linear.weight.detach()
+
+    def forward(self, states: Tensor) -> Tensor:
+        if not states.numel():  # a pass in the middle of long prompts
+            return states.new_empty(*states.shape[:-1], len(self._rows))
+        logits = super().forward(states)
+        if self._dtype == torch.float32:
+            return logits
+        top = logits.topk(min(_REFINED_LOGITS, len(self._rows)), sorted=False).indices
+        precise = (self._rows[top].float() @ states.float()[..., None])[..., 0]
+        return logits.scatter_(
+            -1, top, precise if self._bias is None else precise + self._bias[top]
+        )
+
+
+class _Widen(nn.Module):
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight.float()
+
+
+def has_only_plain_matrices(network: Any) -> bool:
+    """Not so a mixture of experts, which keeps most of its weights in modules of its own."""
+    return all(
+        isinstance(module, nn.Linear | nn.Embedding)
+        or all(weight.ndim < 2 for weight in module.parameters(recurse=False))
+        for module in network.modules()
+    )
+
+
+def use_products(network: Any, dtype: torch.dtype) -> None:
+    """Only for architectures that call their linear layers, and never reach into them."""
+    head = network.get_output_embeddings()
+    for parent in [module for module in network.modules() if not isinstance(module, nn.Linear)]:
+        for name, child in list(parent.named_children()):
+            if child is head:
+                setattr(parent, name, Head(child, dtype))
+            elif type(child) is nn.Linear:
+                product = Product(child, dtype, inner=name in _INNER_PRODUCTS)
+                setattr(parent, name, product)
+                if product.is_copy:
+                    forget_pages(child.weight)
+
+
+def widen_states(network: Any) -> None:
+    """Every weight that is left is widened when it is used, and a small one once for all."""
+    for module in list(network.modules()):
+        if isinstance(module, nn.Embedding):
+            _widen_embedding(module)
+            continue
+        for name, weight in list(module.named_parameters(recurse=False)):
+            if weight.ndim < 2:
+                weight.data = weight.data.float()
+            elif weight.dtype != torch.float32:
+                parametrize.register_parametrization(module, name, _Widen(), unsafe=True)
+
+
+def _widen_embedding(embedding: Any) -> None:
+    scale = getattr(embedding, "scalar_embed_scale", None)
+    if scale is None:
+        embedding.register_forward_hook(lambda _, __, states: states.float())
+    else:  # Gemma would scale its rows before they are widened
+        embedding.forward = lambda tokens: embedding.weight[tokens].float() * scale
