@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from coopsim.errors import CoopsimError, RunStopped, one_line
+from coopsim.errors import CoopsimError, RunStopped, lost_replies, one_line
 
 app = typer.Typer(
     help="A Mesa laboratory for cooperation among language-model agents.",
@@ -268,8 +268,9 @@ def main() -> None:
     except typer.Abort:
         status = 130
     except CoopsimError as error:
-        stopped = isinstance(error, RunStopped)
-        _say(f"stopped: {error}. Nothing is lost. {resume}" if stopped else str(error))
+        loss = lost_replies(error.lost) if error.lost else "Nothing is lost"
+        stopped = isinstance(error, RunStopped) or error.lost
+        _say(f"stopped: {error}. {loss}. {resume}" if stopped else str(error))
         status = error.exit_status
     except Exception as error:
         if not hasattr(error, "format_message"):  # typer's own, for a wrong flag or argument

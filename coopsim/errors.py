@@ -8,6 +8,7 @@ class CoopsimError(Exception):
     """A failure that its message explains without a traceback."""
 
     exit_status = 1
+    lost = 0  # replies that arrived, but could not be written to the journal
 
 
 class InputError(CoopsimError, ValueError):
@@ -17,7 +18,7 @@ class InputError(CoopsimError, ValueError):
 
 
 class RunStopped(CoopsimError):
-    """A budget, quota, outage or interrupt stopped the run. Nothing is lost; it can resume."""
+    """A budget, quota, outage or interrupt stopped the run. It can resume."""
 
     exit_status = 3
 
@@ -35,6 +36,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise MissingExtra(
             f'{missing} is not installed. In a clone of coopsim, run: pip install ".[{extra}]"'
         ) from error
+
+
+def lost_replies(count: int) -> str:
+    replies = "1 reply" if count == 1 else f"{count:,} replies"
+    return f"{replies} arrived but could not be saved, and must be asked for again"
 
 
 def one_line(text: object, limit: int = 400) -> str:

@@ -5,7 +5,15 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from coopsim.errors import InputError
+
 Finish = Literal["stop", "length", "blocked"]
+LONGEST_HINT = 900.0  # seconds. A server that asks for a longer wait stops the run.
+
+
+def storable(text: str) -> str:
+    """JSON can spell half a character, which no file can store."""
+    return text.encode(errors="replace").decode()
 
 
 class Message(NamedTuple):
@@ -31,6 +39,8 @@ class Request:
     thinking: bool | None = None
     """Whether a model that can think does; None leaves it to its habit. A schema or choices
     then hold for what follows the thinking."""
+    may_think: bool = False
+    """`thinking` is False only by default, so a model that cannot stop may think all the same."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,15 +65,26 @@ class CallFailed(Exception):
     """A call brought no answer, and another try might.
 
     For a fault that no retry mends, a backend raises `InputError` (a wrong key, model name or
-    option, a prompt too long) or `RunStopped` (a daily quota).
+    option, a prompt too long) or `RunStopped` (a daily quota). A try is `billed` if the model
+    may have worked on it, as when it timed out.
     """
 
     def __init__(
-        self, message: str, *, retry_after: float | None = None, throttled: bool = False
+        self,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        throttled: bool = False,
+        billed: bool = False,
     ) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
-        self.throttled = throttled
+        self.retry_after, self.throttled, self.billed = retry_after, throttled, billed
+
+
+class UnusableAnswer(InputError):
+    """An answer was paid for, and shows that the config cannot work with this server."""
+
+    billed = True
 
 
 class Resend(Exception):

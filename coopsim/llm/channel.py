@@ -5,23 +5,32 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from coopsim.configs.llm import IN_PROCESS_BACKENDS, LlmConfig
-from coopsim.errors import RunStopped, one_line
-from coopsim.llm.backend import Backend, CallFailed, RemoteBackend, Reply, Request, Resend
+from coopsim.errors import CoopsimError, RunStopped, one_line
+from coopsim.llm.backend import (
+    LONGEST_HINT,
+    Backend,
+    CallFailed,
+    RemoteBackend,
+    Reply,
+    Request,
+    Resend,
+    storable,
+)
 from coopsim.llm.backends.registry import open_backend
 from coopsim.llm.journal import CallKey, Journal
 from coopsim.llm.limits import Limits
-from coopsim.llm.pricing import cost, with_usage, worst_cost
+from coopsim.llm.pricing import cost, most_tokens, with_usage
 
-LONGEST_BACKOFF, LONGEST_HINT = 60.0, 900.0
-_MOST_RESENDS = 8
+LONGEST_BACKOFF = 60.0
+_MOST_RESENDS = 24
 
 
 class CallsFailed(RunStopped):
@@ -39,6 +48,7 @@ class Exchange:
         default_factory=queue.SimpleQueue
     )
     aborted: threading.Event = field(default_factory=threading.Event)
+    lost: list[CallKey] = field(default_factory=list)  # answered, but the journal failed
 
 
 @dataclass(eq=False, slots=True)
@@ -49,6 +59,7 @@ class PendingCall:
     request: Request
     llm: LlmConfig
     reserved: float | None = None
+    try_id: int | None = None  # the journal's entry for the try in flight
     ended: bool = False
 
 
@@ -116,7 +127,7 @@ class Channel:
             if job.exchange.aborted.is_set():
                 self._fail(job, _Aborted())
                 continue
-            worst = worst_cost(job.llm, job.request)
+            worst = cost(job.llm, *most_tokens(job.request)) or 0.0
             if not self._limits.reserve(job.exchange.owner, worst):
                 if not allowed:
                     job.exchange.aborted.wait(0.02)
@@ -166,6 +177,9 @@ class Channel:
         with self._opening:
             if self._backend is None and not jobs[0].exchange.aborted.is_set():
                 self._backend = open_backend(self._llm)
+        while jobs[0].reserved is None and not self._affordable(jobs):  # a billed try used it up
+            if jobs[0].ended:
+                raise _Aborted
         for _ in range(_MOST_RESENDS):
             try:
                 return self._send([job for job in jobs if not job.ended])
@@ -173,7 +187,7 @@ class Channel:
                 continue
             except CallFailed as error:
                 job = next(job for job in jobs if not job.ended)
-                job.exchange.journal.record_failure(job.key, one_line(error))
+                job.exchange.journal.record_failure(job.key, storable(one_line(error)))
                 raise
         raise CallFailed("the server refuses every form of the request")
 
@@ -184,7 +198,8 @@ class Channel:
                 time.sleep(min(wait, 0.2))
                 continue
             started = time.monotonic()
-            with closing(self._backend.generate([job.request for job in jobs])) as replies:
+            requests = [job.request for job in jobs]
+            with self._on_account(jobs[0]), closing(self._backend.generate(requests)) as replies:
                 for position, reply in replies:
                     self._deliver(jobs[position], reply, time.monotonic() - started)
                     in_flight = self._backend and self._backend.runs_whole_batch
@@ -196,19 +211,40 @@ class Channel:
                 raise CallFailed("the backend left a request unanswered")
         raise _Aborted
 
+    @contextmanager
+    def _on_account(self, job: PendingCall) -> Iterator[None]:
+        """A try at a server stands at its worst cost until it is answered or refused."""
+        if not isinstance(self._backend, RemoteBackend):
+            yield
+            return
+        journal, tokens = job.exchange.journal, most_tokens(job.request)
+        job.try_id = journal.record_try(job.key, tokens, cost(job.llm, *tokens))
+        try:
+            yield
+        except (CallFailed, Resend, CoopsimError) as error:
+            if getattr(error, "billed", False):
+                worst, job.reserved = job.reserved or 0.0, None
+                self._limits.settle(job.exchange.owner, worst, worst, 0)
+            elif job.try_id is not None:
+                journal.strike_try(job.try_id)
+            raise
+
     def _deliver(self, job: PendingCall, received: Reply, seconds: float) -> None:
         job.exchange.notes.update(self._backend.notes if self._backend else ())
         reply = with_usage(job.request, received)
         estimated = reply is not received
-        if not reply.text.isascii():  # half an emoji cannot be stored
-            reply = replace(reply, text=reply.text.encode(errors="replace").decode())
+        reply = replace(reply, text=storable(reply.text))
+        if reply.thinking is not None:
+            reply = replace(reply, thinking=storable(reply.thinking))
         billed = (reply.output_tokens or 0) + reply.thinking_tokens
         usd = cost(job.llm, reply.input_tokens or 0, billed, reply.cached_tokens, reply.model)
-        outcome: Reply | RunStopped = reply
+        outcome: Reply | CoopsimError = reply
         try:
-            job.exchange.journal.record(job.key, job.request, reply, usd, estimated, seconds)
-        except RunStopped as error:
+            details = (usd, estimated, seconds, job.try_id)
+            job.exchange.journal.record(job.key, job.request, reply, *details)
+        except CoopsimError as error:
             outcome = error
+            job.exchange.lost.append(job.key)
             job.exchange.aborted.set()
         reserved = job.reserved or 0.0
         self._limits.settle(job.exchange.owner, reserved, reserved if usd is None else usd)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from coopsim.compat import as_of
 from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.shared import RunConfig
-from coopsim.errors import InputError, RunStopped
+from coopsim.errors import CoopsimError, InputError, RunStopped, lost_replies
 from coopsim.llm.backend import Backend, Message, Reply, Request
 from coopsim.llm.channel import CallsFailed, Channel, Exchange, PendingCall
 from coopsim.llm.journal import CallKey, Diverged, Journal, Reading
@@ -99,7 +99,7 @@ class Client:
             schema = choices = None
         seed, max_tokens = derive_seed(self._seed, *key), 1 if exact else llm.max_tokens
         thinking = self._thinking_asked(llm, bool(schema or choices or exact))
-        form = (schema, choices, exact, llm.chat_format, thinking)
+        form = (schema, choices, exact, llm.chat_format, thinking, llm.thinking == "auto")
         return key, Request(messages, llm.temperature, max_tokens, seed, *form)
 
     def as_read(self, key: CallKey, reply: Reply, read: Callable[[Reply], Reading]) -> Reading:
@@ -158,9 +158,18 @@ class Client:
             for channel in () if dropped else channels.values():
                 channel.withdraw(exchange)
             self.decided = self.deciding = 0
+            if exchange.lost:
+                self._report_loss(len(exchange.lost), sys.exception())
         if failures:
             raise failures[0]
         return [outcomes[position] for position in range(len(dialogues))]
+
+    def _report_loss(self, count: int, error: BaseException | None) -> None:
+        """The count is whole only once the calls in flight have landed."""
+        self.notes.add(lost_replies(count))
+        if isinstance(error, CoopsimError):
+            error.lost = count
+            error.add_note(lost_replies(count))
 
     def _advance(
         self,

@@ -1,25 +1,36 @@
 """The journal: each request and its reply, written down before the reply is used."""
 
 import json
-import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-import zstandard
 
 from coopsim.configs.llm import LlmConfig
-from coopsim.errors import InputError, RunStopped, one_line
+from coopsim.errors import InputError, one_line
+from coopsim.llm import accounts
+from coopsim.llm.accounts import TOKENS
 from coopsim.llm.backend import Message, Reply, Request
-from coopsim.llm.pricing import cost
+from coopsim.llm.database import (
+    close_as_one_file,
+    database_faults,
+    open_for_reading,
+    open_for_writing,
+)
+from coopsim.llm.packing import (
+    REQUEST_FIELDS,
+    RequestCompressor,
+    encode_request,
+    pack_reading,
+    unpack_reading,
+)
 
-POLICY_ROLE = "policy"  # a Python policy's decision: journalled, but not a call to a model
+POLICY_ROLE = accounts.POLICY_ROLE
 
-# A request is JSON, compressed by Zstandard with an earlier request as its raw dictionary.
 _TABLES = """
 CREATE TABLE IF NOT EXISTS calls (
     step INTEGER, agent_id INTEGER, role TEXT, attempt INTEGER,
@@ -32,22 +43,24 @@ CREATE TABLE IF NOT EXISTS readings (
     step INTEGER, agent_id INTEGER, role TEXT, attempt INTEGER, reading TEXT,
     PRIMARY KEY (step, agent_id, role, attempt)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS thoughts (
+    step INTEGER, agent_id INTEGER, role TEXT, attempt INTEGER, thinking TEXT,
+    UNIQUE (step, agent_id, role, attempt)
+);
+CREATE TABLE IF NOT EXISTS unanswered (
+    id INTEGER PRIMARY KEY, step INTEGER, agent_id INTEGER, role TEXT, attempt INTEGER,
+    input_tokens INTEGER, output_tokens INTEGER, usd REAL
+);
 CREATE TABLE IF NOT EXISTS dictionaries (id INTEGER PRIMARY KEY, content BLOB);
 CREATE TABLE IF NOT EXISTS failures (
     step INTEGER, agent_id INTEGER, role TEXT, attempt INTEGER, time REAL, error TEXT
 );
 """
-_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR")
 _WHOSE = "step = ? AND agent_id = ? AND role = ? AND attempt = ?"
-_TOKENS = ("input_tokens", "output_tokens", "thinking_tokens", "cached_tokens")
-_REQUEST_FIELDS = ("temperature", "max_tokens", "seed", "schema", "choices", "exact", "chat_format")
-# Fields that came later are left out while they hold their default, so old requests still match.
-_LATER_FIELDS = {"thinking": None}
-_SHORT_TEXT = 20
 CALL_COLUMNS = (
-    *("step", "agent_id", "role", "attempt", "prompt", "reply", "model", "finish", *_TOKENS),
+    *("step", "agent_id", "role", "attempt", "prompt", "reply", "model", "finish", *TOKENS),
     *("usd", "estimated_usage", "merged_turns", "logprobs", "seconds", "time", "messages"),
-    *(*_REQUEST_FIELDS, "reading"),
+    *(*REQUEST_FIELDS, "reading", "thinking", "thinking_asked"),
 )
 # What was made of a reply, as numbers, truths and texts by name. Empty if it was unreadable.
 Reading = dict[str, Any]
@@ -67,26 +80,8 @@ class Diverged(InputError):
     """The run asks for something other than what its journal holds."""
 
 
-@contextmanager
-def database_faults(path: Path | None, kind: str) -> Iterator[None]:
-    """A full disk is a stop; anything else is a damaged file."""
-    try:
-        yield
-    except (sqlite3.DatabaseError, zstandard.ZstdError) as error:
-        if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):
-            raise RunStopped(f"cannot write {path}: {error}; free space") from None
-        raise InputError(f"{path}: cannot be read as {kind}: {error}") from None
-
-
 def show_messages(messages: Any) -> str:
     return "\n\n".join(f"[{role}]\n{content}" for role, content in messages)
-
-
-def _encode(request: Request) -> bytes:
-    fields = {name: getattr(request, name) for name in _REQUEST_FIELDS}
-    later = {name: getattr(request, name) for name in _LATER_FIELDS}
-    fields |= {name: value for name, value in later.items() if value != _LATER_FIELDS[name]}
-    return json.dumps({"messages": request.messages, **fields}, separators=(",", ":")).encode()
 
 
 def _first_difference(recorded: dict[str, Any], asked: dict[str, Any]) -> str:
@@ -99,30 +94,18 @@ def _first_difference(recorded: dict[str, Any], asked: dict[str, Any]) -> str:
     return f"the prompt had {old[start : start + 70]!r}, now {new[start : start + 70]!r}"
 
 
-def _pack_reading(reading: Reading, reply: str) -> str:
-    """A long text that stands in the reply is kept as its place there, [start, end]."""
-    packed = dict(reading)
-    for name, value in reading.items():
-        if isinstance(value, str) and len(value) > _SHORT_TEXT and value in reply:
-            packed[name] = [reply.index(value), reply.index(value) + len(value)]
-    return json.dumps(packed, separators=(",", ":"))
-
-
-def _unpack_reading(packed: str, reply: str) -> Reading:
-    fields = json.loads(packed).items()
-    return {name: reply[slice(*v)] if isinstance(v, list) else v for name, v in fields}
-
-
 class Journal:
     """One writer, on any number of threads. Without a path it lives in memory."""
 
     def __init__(self, path: Path | None = None, *, read_only: bool = False) -> None:
         self.path, self._read_only = path, read_only
         self._lock = threading.RLock()
-        self._compressors: dict[str, tuple[int, zstandard.ZstdCompressor]] = {}
-        self._decompressors: dict[int, zstandard.ZstdDecompressor] = {}
         with self._access():
-            self._db = _open_for_reading(path) if path and read_only else _open_for_writing(path)
+            if path and read_only:
+                self._db = open_for_reading(path, _TABLES)
+            else:
+                self._db = open_for_writing(path, _TABLES)
+        self._requests = RequestCompressor(self._db)
 
     @contextmanager
     def _access(self) -> Iterator[None]:
@@ -132,15 +115,16 @@ class Journal:
     def lookup(self, key: CallKey, request: Request) -> Reply | None:
         """The recorded reply, if there is one. It must have answered this very request."""
         with self._access():
-            row = self._db.execute(f"SELECT * FROM calls WHERE {_WHOSE}", key).fetchone()
+            query = f"SELECT * FROM calls NATURAL LEFT JOIN thoughts WHERE {_WHOSE}"
+            row = self._db.execute(query, key).fetchone()
             if row is None:
                 return None
-            recorded = self._decompress(*row[-2:])
-        asked = _encode(request)
+            recorded = self._requests.decompress(*row[17:19])
+        asked = encode_request(request)
         if recorded != asked and (old := json.loads(recorded)) != (new := json.loads(asked)):
             raise Diverged(f"the journal diverges at {key}: {_first_difference(old, new)}")
         logprobs = row[11] and tuple((token, value) for token, value in json.loads(row[11]))
-        return Reply(*row[4:11], logprobs, bool(row[12]))  # type: ignore[call-arg]
+        return Reply(*row[4:11], logprobs, bool(row[12]), row[19])  # type: ignore[call-arg]
 
     def record(
         self,
@@ -150,26 +134,42 @@ class Journal:
         usd: float | None = None,
         estimated_usage: bool = False,
         seconds: float | None = None,
+        try_id: int | None = None,
     ) -> None:
-        encoded = _encode(request)
+        encoded = encode_request(request)
         logprobs = None if reply.logprobs is None else json.dumps(reply.logprobs)
-        tokens = (getattr(reply, name) for name in _TOKENS)
+        tokens = (getattr(reply, name) for name in TOKENS)
         row = (*key, reply.text, reply.model, reply.finish, *tokens, logprobs, reply.merged_turns)
         with self._access():
-            dictionary, compressor = self._compressor(key.role, encoded)
-            row += (usd, estimated_usage, seconds, time.time(), dictionary)
-            self._db.execute(
-                f"INSERT INTO calls VALUES ({','.join('?' * 19)})",
-                (*row, compressor.compress(encoded)),
-            )
+            row += (usd, estimated_usage, seconds, time.time())
+            row += self._requests.compress(key.role, encoded)
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._db.execute(f"INSERT INTO calls VALUES ({','.join('?' * 19)})", row)
+                if reply.thinking is not None:
+                    thought = (*key, reply.thinking)
+                    self._db.execute("REPLACE INTO thoughts VALUES (?,?,?,?,?)", thought)
+                if try_id is not None:
+                    self.strike_try(try_id)
+
+    def record_try(self, key: CallKey, tokens: tuple[int, int], usd: float | None) -> int | None:
+        """Enter a try at its worst cost before it is sent, so that not even a kill hides it."""
+        with self._access():
+            query = "INSERT INTO unanswered VALUES (NULL,?,?,?,?,?,?,?)"
+            return self._db.execute(query, (*key, *tokens, usd)).lastrowid
+
+    def strike_try(self, try_id: int) -> None:
+        """Its cost is now known: it was answered, or refused for free."""
+        with self._access():
+            self._db.execute("DELETE FROM unanswered WHERE id = ?", (try_id,))
 
     def reading(self, key: CallKey, reply: Reply) -> Reading | None:
         with self._access():
             row = self._db.execute(f"SELECT reading FROM readings WHERE {_WHOSE}", key).fetchone()
-        return _unpack_reading(row[0], reply.text) if row else None
+        return unpack_reading(row[0], reply.text) if row else None
 
     def record_readings(self, readings: Sequence[tuple[CallKey, Reply, Reading]]) -> None:
-        rows = [(*key, _pack_reading(reading, reply.text)) for key, reply, reading in readings]
+        rows = [(*key, pack_reading(reading, reply.text)) for key, reply, reading in readings]
         with self._access(), self._db:
             self._db.execute("BEGIN")
             self._db.executemany("INSERT OR IGNORE INTO readings VALUES (?,?,?,?,?)", rows)
@@ -179,83 +179,48 @@ class Journal:
             row = (*key, time.time(), error)
             self._db.execute("INSERT INTO failures VALUES (?,?,?,?,?,?)", row)
 
-    def _compressor(self, role: str, sample: bytes) -> tuple[int, zstandard.ZstdCompressor]:
-        if role not in self._compressors:
-            added = self._db.execute("INSERT INTO dictionaries (content) VALUES (?)", (sample,))
-            compressor = zstandard.ZstdCompressor(level=3, dict_data=_dictionary(sample))
-            self._compressors[role] = (added.lastrowid or 0, compressor)
-        return self._compressors[role]
-
-    def _decompress(self, dictionary: int, packed: bytes) -> bytes:
-        if dictionary not in self._decompressors:
-            found = self._db.execute("SELECT content FROM dictionaries WHERE id = ?", (dictionary,))
-            content = _dictionary(found.fetchone()[0])
-            self._decompressors[dictionary] = zstandard.ZstdDecompressor(dict_data=content)
-        return self._decompressors[dictionary].decompress(packed)
-
     def read(self, *, step: int | None = None, agent_id: int | None = None) -> pd.DataFrame:
         """A row per call, by step and agent, and then in the order asked."""
         wanted = {k: int(v) for k, v in (("step", step), ("agent_id", agent_id)) if v is not None}
         condition = " AND ".join(f"{name} = :{name}" for name in wanted) or "1"
         with self._access():
-            joined = "NATURAL LEFT JOIN readings" if self._has_table("readings") else ""
-            query = f"SELECT * FROM calls {joined} WHERE {condition} ORDER BY 1, 2, calls.rowid"
+            joined = "calls NATURAL LEFT JOIN readings NATURAL LEFT JOIN thoughts"
+            query = f"SELECT * FROM {joined} WHERE {condition} ORDER BY 1, 2, calls.rowid"
             cursor = self._db.execute(query, wanted)
             names = [column[0] for column in cursor.description]
-            rows = [self._expand(dict(zip(names, row, strict=True))) for row in cursor]
+            # All at once: without a write-ahead log, an open cursor holds up the run's writes.
+            rows = [self._expand(dict(zip(names, row, strict=True))) for row in cursor.fetchall()]
         calls = pd.DataFrame(rows, columns=list(CALL_COLUMNS))
         flags = dict.fromkeys(("estimated_usage", "merged_turns", "exact"), bool)
         calls["time"] = pd.to_datetime(calls["time"].astype(float), unit="s", utc=True)
-        return calls.astype({**flags, **dict.fromkeys(_TOKENS, "Int64"), "usd": float})
-
-    def _has_table(self, name: str) -> bool:
-        """An earlier release's journal lacks the later tables until it is written to."""
-        found = self._db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,))
-        return found.fetchone() is not None
+        return calls.astype({**flags, **dict.fromkeys(TOKENS, "Int64"), "usd": float})
 
     def _expand(self, row: dict[str, Any]) -> dict[str, Any]:
-        row |= json.loads(self._decompress(row.pop("dictionary"), row.pop("request")))
+        request = json.loads(self._requests.decompress(row.pop("dictionary"), row.pop("request")))
+        row["thinking_asked"] = request.pop("thinking", None)
+        row |= request
         row["messages"] = tuple(Message(*turn) for turn in row["messages"])
         row["prompt"] = show_messages(row["messages"])
         row["logprobs"] = row["logprobs"] and json.loads(row["logprobs"])
-        row["reading"] = row.get("reading") and _unpack_reading(row["reading"], row["reply"])
+        row["reading"] = row["reading"] and unpack_reading(row["reading"], row["reply"])
         return row
 
     def usage(self) -> dict[str, Any]:
         """Totals over the calls to models. `usd` is None if any of them has no price."""
-        sums = {name: name for name in (*_TOKENS, "merged_turns", "estimated_usage")}
-        sums |= {"cut_off": "finish = 'length' AND logprobs IS NULL"}
-        sums |= {"blocked": "finish = 'blocked'", "unpriced": "usd IS NULL"}
-        totals = ", ".join(f"TOTAL({term})" for term in ("usd", "1", *sums.values()))
         with self._access():
-            found = self._db.execute(f"SELECT {totals} FROM calls WHERE role != ?", (POLICY_ROLE,))
-            usd, *counts = found.fetchone()
-            (failed,) = self._db.execute("SELECT COUNT(*) FROM failures").fetchone()
-        usage = dict(zip(("calls", *sums), map(int, counts), strict=True))
-        unpriced = usage.pop("unpriced")
-        return {**usage, "usd": None if unpriced else usd, "failed_tries": failed}
+            return accounts.usage(self._db)
 
     def spent(self, roles: Mapping[str, LlmConfig]) -> tuple[int, float]:
-        """Calls to models, and dollars. Calls that had no price take the one that is known now."""
-        query = """
-            SELECT role, usd IS NULL, COUNT(*), TOTAL(usd), SUM(input_tokens),
-                SUM(output_tokens + thinking_tokens), SUM(cached_tokens)
-            FROM calls WHERE role != ? GROUP BY 1, 2"""
+        """Calls to models, and dollars, with unanswered tries at their worst cost.
+
+        Those that had no price take the one that is known now.
+        """
         with self._access():
-            groups = self._db.execute(query, (POLICY_ROLE,)).fetchall()
-        calls, usd = 0, 0.0
-        for role, unpriced, count, paid, *tokens in groups:
-            calls += count
-            usd += (cost(roles[role], *tokens) or 0.0) if unpriced and role in roles else paid
-        return calls, usd
+            return accounts.spent(self._db, roles)
 
     def models_answered(self) -> dict[str, dict[str, int]]:
-        answered: dict[str, dict[str, int]] = {}
-        query = "SELECT role, model, COUNT(*) FROM calls GROUP BY role, model"
         with self._access():
-            for role, model, count in self._db.execute(query):
-                answered.setdefault(role, {})[model] = count
-        return answered
+            return accounts.models_answered(self._db)
 
     def copy_to(self, path: Path) -> None:
         with self._access():
@@ -273,9 +238,7 @@ class Journal:
     def close(self) -> None:
         with self._lock:
             if self.path and not self._read_only:
-                # One plain file opens anywhere, read-only media too. A reader may prevent this.
-                with suppress(sqlite3.DatabaseError):
-                    self._db.executescript("PRAGMA busy_timeout=2000; PRAGMA journal_mode=DELETE;")
+                close_as_one_file(self._db)
             self._db.close()
 
 
@@ -283,37 +246,5 @@ def _journal_from(content: bytes) -> Journal:
     journal = Journal()
     # Bytes 18 and 19 may still say "write-ahead log", which no database in memory can have.
     journal._db.deserialize(content[:18] + b"\1\1" + content[20:])
+    journal._db.executescript(_TABLES)  # an earlier release's lacks some
     return journal
-
-
-def _dictionary(content: bytes) -> zstandard.ZstdCompressionDict:
-    return zstandard.ZstdCompressionDict(content, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
-
-
-def _connect(path: Path | None, mode: str) -> sqlite3.Connection:
-    address = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
-    return sqlite3.connect(
-        address, uri=True, timeout=30, isolation_level=None, check_same_thread=False
-    )
-
-
-def _open_for_writing(path: Path | None) -> sqlite3.Connection:
-    db = _connect(path, "rwc")
-    db.executescript(
-        f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; BEGIN; {_TABLES} COMMIT;"
-    )
-    return db
-
-
-def _open_for_reading(path: Path) -> sqlite3.Connection:
-    """A run that was killed at its very start has no file or no tables yet, and so no calls."""
-    if path.exists():
-        db, tables = _connect(path, "ro"), "SELECT 1 FROM sqlite_master"
-        try:
-            started = db.execute(tables).fetchone()
-        except sqlite3.OperationalError:  # a killed writer's work needs rolling back first
-            db = _connect(path, "rw")
-            started = db.execute(tables).fetchone()
-        if started:
-            return db
-    return _open_for_writing(None)

@@ -56,7 +56,10 @@ class Limits:
             elif max_usd is not None and (
                 self._usd + sum(flying) + worst_usd > max_usd * self._share
             ):
-                reached = f"${self._usd:.4f} spent, and a call could pass budget.usd of {max_usd:g}"
+                reached = (
+                    f"${self._usd:.4f} spent, with any unanswered tries at their worst cost, "
+                    f"and a call could pass budget.usd of {max_usd:g}"
+                )
             else:
                 self._in_flight[owner].append(worst_usd)
                 return True
@@ -65,13 +68,13 @@ class Limits:
         part = "" if self._share == 1 else f", of which this shard has 1/{1 / self._share:.0f}"
         raise RunStopped(f"the budget is used up: {reached}{part}; raise it to go on")
 
-    def settle(self, owner: str, worst_usd: float, usd: float | None) -> None:
-        """End a reservation. `usd` is None if the call was never answered."""
+    def settle(self, owner: str, worst_usd: float, usd: float | None, calls: int = 1) -> None:
+        """End a reservation. `usd` is None if nothing was billed; a lost try is 0 calls."""
         with self._lock:
             if worst_usd in self._in_flight.get(owner, ()):
                 self._in_flight[owner].remove(worst_usd)
             if usd is not None:
-                self._calls += 1
+                self._calls += calls
                 self._usd += usd
 
     def write_off(self, owner: str) -> None:

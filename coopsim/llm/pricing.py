@@ -52,10 +52,10 @@ def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
 
 
-def worst_cost(llm: LlmConfig, request: Request) -> float:
-    """The most that a call can cost: no tokenizer makes more tokens than there are bytes."""
+def most_tokens(request: Request) -> tuple[int, int]:
+    """Input and output at their worst: no tokenizer makes more tokens than there are bytes."""
     size = sum(len(content.encode()) + _TOKENS_PER_TURN for _, content in request.messages)
-    return cost(llm, size + len(str(request.schema or "")), request.max_tokens) or 0.0
+    return size + len(str(request.schema or "")), request.max_tokens
 
 
 def with_usage(request: Request, reply: Reply) -> Reply:
@@ -64,6 +64,8 @@ def with_usage(request: Request, reply: Reply) -> Reply:
         reply = replace(reply, input_tokens=token_range(request.messages)[1])
     if reply.output_tokens is None:
         used_up = max(0, request.max_tokens - reply.thinking_tokens)
-        written = token_range([Message("assistant", reply.text)])[1] if reply.text else 0
+        text = reply.text + ("" if reply.thinking_tokens else reply.thinking or "")
+        written = token_range([Message("assistant", text)])[1] if text else 0
+        written = min(written, request.max_tokens)
         reply = replace(reply, output_tokens=used_up if reply.finish == "length" else written)
     return reply

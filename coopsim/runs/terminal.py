@@ -68,7 +68,11 @@ def _describe_usage(manifest: dict[str, Any]) -> list[str]:
         "merged_turns": "prompts had their turns merged",
         "estimated_usage": "calls have estimated token counts",
     }
-    return lines + [f"  {usage[key]:,} {what}" for key, what in counted.items() if usage[key]]
+    lines += [f"  {usage[key]:,} {what}" for key, what in counted.items() if usage[key]]
+    if tries := usage.get("unanswered_tries"):
+        worst = f", at up to {dollars(usage['unanswered_usd'])}" if usage["unanswered_usd"] else ""
+        lines.append(f"  {tries:,} tries brought no reply but may be billed{worst}")
+    return lines
 
 
 def describe_run(run: Run) -> list[str]:

@@ -84,7 +84,11 @@ def run_sweep(
             with locked(folder, wait=600, purpose="-manifest"):
                 manifest = read_manifest(folder)
                 write_manifest(folder, manifest | sweep_state(folder, manifest))
-    return _why_unfinished(errors, tracker) if tracker.done < len(own) else None
+    if tracker.done == len(own):
+        return None
+    why = _why_unfinished(errors, tracker)
+    why.lost = sum(error.lost for error in errors.values())
+    return why
 
 
 def _unfinished(runs: Sequence[PlannedRun], folder: Path) -> list[PlannedRun]:

@@ -1,5 +1,6 @@
 """Where a sweep's runs execute on one machine: threads for model calls, processes for the rest."""
 
+import copy
 import math
 import os
 import signal
@@ -43,7 +44,7 @@ def attempt(planned: PlannedRun, folder: Path, *arguments: Any) -> Ending:
     try:
         execute(planned, folder / planned.name, *arguments)
     except CoopsimError as error:
-        return planned.name, type(error)(str(error))  # without the frames, which hold the model
+        return planned.name, copy.copy(error)  # without the frames, which hold the model
     except Exception as error:
         return planned.name, CoopsimError(one_line(repr(error)))
     return planned.name, None
