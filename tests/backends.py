@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from coopsim.configs.llm import LlmConfig
-from coopsim.llm.backend import Message, Request
+from coopsim.llm.backend import Message, Request, Resend
 from coopsim.llm.backends.registry import open_backend
 
 TURNS = (Message("system", "Be brief."), Message("user", "Hello."), Message("user", "A or B?"))
@@ -35,3 +35,13 @@ def ask(block, *args, **fields):
     with opened(block) as backend:
         [(_, reply)] = backend.generate([request(*args, **fields)])
     return reply
+
+
+def until_answered(backend, sent):
+    """The reply, and how often the backend first adapted to a refusal."""
+    for resends in range(12):
+        try:
+            return backend.complete(sent), resends
+        except Resend:
+            continue
+    raise AssertionError("it never settles")

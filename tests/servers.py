@@ -19,6 +19,10 @@ from typing import Any
 
 FAULTS = (429, 500, "hang", "cut")
 USAGE = {"prompt_tokens": 100, "completion_tokens": 20}
+_DRIPS = {
+    "drip": (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", b"1\r\n\n\r\n"),
+    "drip headers": (b"HTTP/1.1 200 OK\r\nX-Wait: ", b"."),
+}
 
 
 @dataclass
@@ -51,6 +55,12 @@ def completion(text, *, model="loopback", finish="stop", usage=USAGE, logprobs=N
     message = {"role": "assistant", "content": text}
     choice = {"message": message, "text": text, "finish_reason": finish, "logprobs": logprobs}
     return Response(200, {"model": model, "choices": [choice], "usage": usage, **fields})
+
+
+def said(finish="stop", usage=USAGE, error=None, **message):
+    """An answer whose message has just these fields."""
+    choice = {"message": message, "finish_reason": finish, "error": error}
+    return Response(200, {"choices": [choice], "usage": usage})
 
 
 def in_turn(*faults):
@@ -119,6 +129,8 @@ class _Handler(BaseHTTPRequestHandler):
         response = self.server.owner.handle(call)
         if response == "hang":
             self.rfile.peek(1)  # until the client gives up
+        if isinstance(response, str) and response in _DRIPS:
+            self._drip(*_DRIPS[response])
         if not isinstance(response, Response):
             self.close_connection = True
             return
@@ -132,6 +144,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     do_GET = do_POST
+
+    def _drip(self, start, drop):
+        self.connection.sendall(start)
+        while True:  # until the client hangs up
+            self.connection.sendall(drop)
+            time.sleep(0.05)
 
     def handle(self):
         try:
@@ -152,15 +170,15 @@ class OpenAIServer:
 
     reply:  request body -> the answer's text, or a whole `Response`.
     delay:  seconds before each answer, or request body -> seconds.
-    faults: request body -> None, an HTTP status, "hang", "cut" or a `Response`.
-    pages:  path -> JSON, for GET requests.
+    faults: request body -> None, an HTTP status, "hang", "cut", "drip" or a `Response`.
+    pages:  path -> JSON or a `Response` for GET requests, or body -> JSON for POSTs to no model.
     """
 
     backend, root = "openai", "/v1"
 
     def __init__(self, reply=default_reply, *, delay=0.0, faults=None, pages=None):
         self.reply, self.delay, self.faults, self.pages = reply, delay, faults, pages or {}
-        self.calls = []  # every POST, in order of arrival
+        self.calls = []  # every POST to a model, in order of arrival
         self.gets = []
         self.peak_concurrency = self._in_flight = 0
         self._lock = threading.Lock()
@@ -195,7 +213,12 @@ class OpenAIServer:
         if call.method == "GET":
             self.gets.append(call)
             page = self.pages.get(call.path)
+            if isinstance(page, Response):
+                return page
             return error(404, "Not Found") if page is None else Response(200, page)
+        if call.path in self.pages:
+            page = self.pages[call.path](call.body)
+            return page if isinstance(page, Response) else Response(200, page)
         with self._lock:
             self.calls.append(call)
             self._in_flight += 1

@@ -7,7 +7,7 @@ import pytest
 from coopsim.errors import InputError, MissingExtra, RunStopped
 from coopsim.llm.backend import CallFailed, Reply, Resend
 from tests.backends import LETTERS, SCHEMA, ask, opened, request
-from tests.gemini_server import GeminiServer, detail, generated, google_error
+from tests.gemini_server import USAGE, GeminiServer, detail, generated, google_error
 from tests.needs import need_module
 from tests.servers import Response
 
@@ -76,7 +76,9 @@ def test_thinking_caching_and_the_model_that_answered(server, caplog):
     usage |= {"candidatesTokenCount": 20, "thoughtsTokenCount": 1000}
     thought = {"text": "Perhaps A.", "thought": True}
     reply = answer(server, generated(thought, "I choose ", "B", usage=usage, model="newer-flash"))
-    assert reply == Reply("I choose B", "newer-flash", "stop", 100, 20, 1000, 64)
+    assert reply == Reply(
+        "I choose B", "newer-flash", "stop", 100, 20, 1000, 64, thinking="Perhaps A."
+    )
     assert "answers with newer-flash" in caplog.text
 
 
@@ -94,7 +96,7 @@ CONTINUED.body["candidates"][0]["continuationToken"] = "bW9yZQ=="
     [
         (Response(200, BLOCKED_PROMPT), ("", "blocked", 100, 0, 0)),
         (generated("A is", finish="SAFETY"), ("", "blocked", 100, 20, 0)),
-        (generated(finish="A_NEW_REASON"), ("", "blocked", 100, 20, 0)),
+        (generated("A", usage=dict.fromkeys(USAGE, 0)), ("A", "stop", None, None, 0)),
         (generated(finish="MAX_TOKENS", usage=ALL_THINKING), ("", "length", 100, 0, 50)),
         (generated('{"sure": tr', finish="MAX_TOKENS"), ('{"sure": tr', "length", 100, 20, 0)),
         (CONTINUED, ("I", "length", 100, 20, 0)),
@@ -146,11 +148,18 @@ def test_a_daily_quota_stops_the_run_however_short_its_delay(server, periods):
         *(500, 503, 504, "cut", "hang"),
         *(Response(502, body) for body in (b"<html>", b"\xff\xfe", [], "text")),
         *(Response(200, body) for body in (b"", b"<html>", {}, [], {"candidates": [3]})),
+        *(generated("A", finish=reason) for reason in ("A_NEW_REASON", "OTHER")),
+        generated(finish=None),
+        generated("A", usage={"promptTokenCount": 2**64 - 1}),
+        Response(200, {"usageMetadata": USAGE, "promptFeedback": {"safetyRatings": []}}),
+        *(Response(status, b"[" * 100_000) for status in (200, 500)),
+        google_error(500, "INTERNAL", "half an emoji: \ud83d"),
+        "drip",
     ],
 )
 def test_a_passing_fault_is_worth_another_try(server, fault):
     with pytest.raises(CallFailed) as caught:
-        answer(server, fault, timeout=0.5 if fault == "hang" else 60)
+        answer(server, fault, timeout=0.5 if fault in ("hang", "drip") else 60)
     assert not caught.value.throttled
 
 

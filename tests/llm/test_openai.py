@@ -9,7 +9,7 @@ import pytest
 from coopsim.errors import InputError
 from coopsim.llm.backend import Reply
 from tests.backends import LETTERS, RAW_FORMAT, SCHEMA, ask, opened, request
-from tests.servers import OpenAIServer, Response, completion
+from tests.servers import OpenAIServer, Response, completion, said
 
 
 @pytest.fixture
@@ -120,10 +120,6 @@ def test_thinking_is_counted_once_and_apart(server, usage):
 @pytest.mark.parametrize("usage", [None, {"prompt_tokens": None, "prompt_tokens_details": None}])
 def test_missing_counts_are_unknown_not_zero(server, usage):
     assert answer(server, completion("A", usage=usage)) == Reply("A", "loopback")
-
-
-def said(finish, **message):
-    return Response(200, {"choices": [{"message": message, "finish_reason": finish}]})
 
 
 @pytest.mark.parametrize(

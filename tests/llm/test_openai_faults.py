@@ -8,8 +8,8 @@ from email.utils import formatdate
 import pytest
 
 from coopsim.errors import InputError, RunStopped
-from coopsim.llm.backend import CallFailed, Message, Resend
-from tests.backends import LETTERS, RAW_FORMAT, ask, opened, request
+from coopsim.llm.backend import CallFailed, Message
+from tests.backends import LETTERS, RAW_FORMAT, ask, opened, request, until_answered
 from tests.servers import OpenAIServer, Response, completion, error
 
 
@@ -20,15 +20,6 @@ def failure(fault, kind, llm=None, **fields):
     assert len(server.calls) == 1
     assert "\n" not in str(caught.value)
     return caught.value
-
-
-def until_answered(backend, sent):
-    for resends in range(10):
-        try:
-            return backend.complete(sent), resends
-        except Resend:
-            continue
-    raise AssertionError("it never settles")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +71,8 @@ def test_a_hint_may_be_a_date():
     "fault",
     [
         error(429, "You exceeded your current quota", code="insufficient_quota"),
-        error(429, "Rate limit reached on requests per day (RPD)", {"Retry-After": "8"}),
+        error(429, "Rate limit reached on requests per day (RPD)", {"Retry-After": "7200"}),
+        error(429, "Rate limit reached on tokens per day. Please try again in 1h2m3s."),
         error(429, "Rate limit exceeded: free-models-per-day"),
         error(402, "Insufficient Balance"),
     ],
@@ -212,7 +204,7 @@ def test_a_silent_cut_stops_with_both_sizes(server, words, sizes):
 def test_ollama_is_asked_its_context_once_and_a_prompt_that_fits_passes():
     with cutting_server(3520) as server, opened(server.llm()) as backend:
         texts = [backend.complete(request(long_turns(500, 3000))).text for _ in range(2)]
-    assert (texts, len(server.gets)) == (["A", "A"], 1)
+    assert (texts, [get.path for get in server.gets].count("/api/ps")) == (["A", "A"], 1)
 
 
 def test_ollama_takes_no_raw_prompt():

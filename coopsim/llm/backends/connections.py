@@ -1,5 +1,6 @@
 """An HTTP client for many threads."""
 
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,28 @@ CONNECT_TIMEOUT = 20.0
 KEEP_ALIVE = 4.0  # llama-server and vLLM hang up on a connection after 5 idle seconds
 
 
+class _Line(httpx2.Client):
+    """One connection, whose reads end at a deadline.
+
+    httpx times each read alone, so a server that sends a newline now and then never times out.
+    """
+
+    deadline = 0.0
+
+    def watch(self, event: str, info: dict[str, Any]) -> None:
+        if not event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            return
+        stream = info["return_value"]
+        read = stream.read
+
+        def read_in_time(max_bytes: int, timeout: float | None = None) -> Any:
+            if (left := self.deadline - time.monotonic()) <= 0:
+                raise httpx2.ReadTimeout("the answer was not whole in time")
+            return read(max_bytes, left)
+
+        stream.read = read_in_time
+
+
 class Connections(httpx2.Client):
     """Lends each call a client of its own, with one lasting connection.
 
@@ -19,6 +42,7 @@ class Connections(httpx2.Client):
     """
 
     def __init__(self, address: str, timeout: float) -> None:
+        self._seconds = timeout
         self._settings: dict[str, Any] = {
             "timeout": httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
             "limits": httpx2.Limits(keepalive_expiry=KEEP_ALIVE),
@@ -28,14 +52,16 @@ class Connections(httpx2.Client):
         }
         super().__init__(**self._settings)
         self.before_sending: Callable[[httpx2.Request], None] = lambda request: None
-        self._idle: deque[httpx2.Client] = deque()
+        self._idle: deque[_Line] = deque()
 
     def send(self, request: httpx2.Request, **ignored: Any) -> httpx2.Response:
         self.before_sending(request)
         try:
             client = self._idle.pop()
         except IndexError:
-            client = httpx2.Client(**self._settings)
+            client = _Line(**self._settings)
+        client.deadline = time.monotonic() + self._seconds
+        request.extensions = {**request.extensions, "trace": client.watch}
         try:
             return client.send(request, follow_redirects=False)
         finally:

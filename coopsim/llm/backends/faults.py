@@ -4,13 +4,14 @@ import json
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from coopsim.errors import InputError, RunStopped, one_line
-from coopsim.llm.backend import CallFailed, Request
+from coopsim.llm.backend import LONGEST_HINT, CallFailed, Reply, Request, storable
 from coopsim.llm.backends.keys import Access
 
 _BAD_KEY = r"api_key_invalid|invalid_api_key|api key (not valid|expired)|incorrect api key"
@@ -28,20 +29,30 @@ _TURNS = (
     r"|system (role|message|prompt)s? (is |are )?not supported|does not support 'system'"
     r"|only user and assistant roles"
 )
+_FLAGGED = r"content_filter|invalid_prompt|content_policy_violation|flagged|data_inspection_failed"
+_CUT_OFF = r"output limit was reached|max completion tokens reached"
+_GAVE_UP_WAITING = (408, 499, 504, 524)  # the model behind the gateway may have worked on
+_PROMPT_FIELDS = {"messages", "prompt", "contents", "model"}
+_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A server's error, with the key taken out."""
+    """A server's error, without the key or any echo of our request."""
 
     status: int
     message: str
     error: Mapping[str, Any]
     retry_after: float | None
+    labels: str  # its code, type and the like
+    billed: bool
 
     def says(self, pattern: str) -> bool:
-        labels = [self.error.get(name) for name in ("code", "type", "param", "details")]
-        return re.search(pattern, f"{self.message} {labels}", re.IGNORECASE) is not None
+        return re.search(pattern, f"{self.message} {self.labels}", re.IGNORECASE) is not None
+
+    @property
+    def is_about_the_account(self) -> bool:
+        return self.says(f"{_BAD_KEY}|{_SPENT}")
 
     @property
     def is_refusal(self) -> bool:
@@ -58,21 +69,79 @@ class Fault:
         return self.status == 413 or (self.is_refusal and self.says(_TOO_LONG))
 
 
-def read_fault(status: int, headers: Mapping[str, str], body: str, access: Access) -> Fault:
-    try:
+class Refused(Exception):
+    """A server answered with an error that has not been classified yet."""
+
+    def __init__(self, fault: Fault, sent: Mapping[str, Any]) -> None:
+        self.fault, self.sent = fault, sent
+
+
+def read_fault(
+    status: int, headers: Mapping[str, str], body: str, access: Access, sent: Mapping[str, Any]
+) -> Fault:
+    error = _parsed(body)
+    billed = status < 300 or status in _GAVE_UP_WAITING
+    if status < 300:  # a gateway that had already sent its headers when the model failed
+        code = error.get("code")
+        status = code if isinstance(code, int) and 400 <= code < 600 else 502
+        billed = status >= 500 or status in _GAVE_UP_WAITING
+    message = str(error.get("message") or error.get("detail") or body)
+    labels = [error.get(name) for name in ("code", "type", "param", "details")]
+    if isinstance(metadata := error.get("metadata"), dict):
+        labels += ["flagged"] if "flagged_input" in metadata else []
+        if raw := metadata.get("raw"):  # a router's copy of what the provider said
+            inner = _parsed(raw if isinstance(raw, str) else json.dumps(raw))
+            message += f": {inner.get('message') or inner.get('detail') or raw}"
+            labels += [inner.get(name) for name in ("code", "type", "param", "details")]
+    message, named = (_without_echo(text, sent) for text in (message, str(labels)))
+    message = storable(access.hide_key_parts(message))
+    return Fault(status, message, error, _retry_after(headers, error, message), named, billed)
+
+
+def _parsed(body: str) -> dict[str, Any]:
+    error: Any = body
+    with suppress(ValueError, RecursionError):
         error = json.loads(body)
-    except ValueError:
-        error = body
     if isinstance(error, list) and error:
         error = error[0]
     if isinstance(error, dict):
         error = error.get("error", error)
-    if not isinstance(error, dict):
-        error = {"message": error}
-    if status == 200:  # a gateway that had already sent its headers when the model failed
-        status = error["code"] if isinstance(error.get("code"), int) else 502
-    message = access.hide_key_parts(str(error.get("message") or error.get("detail") or body))
-    return Fault(status, message, error, _retry_after(headers, error))
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def _without_echo(text: str, sent: Mapping[str, Any]) -> str:
+    """A field or a word of the prompt is not at fault just because the error repeats it."""
+    pairs = list(_pairs(sent))
+    for name, value in pairs:
+        if name in ("content", "text", "prompt") and isinstance(value, str) and len(value) > 20:
+            escaped = json.dumps(value)[1:-1]
+            for spelt in (value, escaped, json.dumps(escaped)[1:-1], repr(value)[1:-1]):
+                text = text.replace(spelt, "…")
+    names = "|".join(re.escape(name) for name in {name for name, _ in pairs})
+    pair = rf"""[\\"']{{0,4}}\b({names})[\\"']{{0,4}} ?[:=] ?[^\s,{{}}\[\]]*,? ?"""
+    echoed = set(re.findall(pair, text))
+    return re.sub(pair, "", text) if len(echoed) >= 3 and echoed & _PROMPT_FIELDS else text
+
+
+def _pairs(value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        yield from value.items()
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from _pairs(inner)
+
+
+def as_reply(fault: Fault, request: Request, model: str) -> Reply | None:
+    """Some errors are the model's answer to this one prompt, and every retry would get the same."""
+    if fault.status not in (400, 403, 422):
+        return None
+    if fault.says(_CUT_OFF) or re.search(_CUT_OFF, str(fault.error.get("failed_generation"))):
+        return Reply("", model, "length")
+    if fault.says("json_validate_failed"):  # it was written, and so is billed
+        return Reply("", model, "blocked", output_tokens=request.max_tokens)
+    if fault.says(_FLAGGED) and not fault.says(r"(key|account|organi[sz]ation)\b[^.]{0,30}flagged"):
+        return Reply("", model, "blocked", 0, 0)
+    return None
 
 
 def classify(fault: Fault, request: Request, model: str, access: Access) -> Exception:
@@ -81,13 +150,17 @@ def classify(fault: Fault, request: Request, model: str, access: Access) -> Exce
     said = f"HTTP {status}: {one_line(fault.message) or 'no reason given'}"
     if status == 401 or (status in (400, 403) and fault.says(_BAD_KEY)):
         return InputError(_key_refused(access))  # unquoted: servers echo the key's ends here
-    if status == 402 or (status in (400, 403, 429) and fault.says(_SPENT)):
+    waits = fault.retry_after is not None and fault.retry_after <= LONGEST_HINT
+    if (status == 402 and not waits) or (status in (400, 403, 429) and fault.says(_SPENT)):
         return RunStopped(f"the quota or credit for {model} at {address} is used up ({said})")
-    if status == 429 and _is_daily(fault):
+    if status == 429 and _is_used_up_for_today(fault, waits):
         return RunStopped(f"the daily quota for {model} at {address} is used up ({said})")
-    if status in (408, 409, 425, 429, 499) or status >= 500:
+    if status in (402, 408, 409, 425, 429, 498, 499) or status >= 500:
         return CallFailed(
-            f"{address} answered {said}", retry_after=fault.retry_after, throttled=status == 429
+            f"{address} answered {said}",
+            retry_after=fault.retry_after,
+            throttled=status in (402, 429, 498),
+            billed=fault.billed,
         )
     if fault.is_too_long:
         size = sum(len(message.content) for message in request.messages)
@@ -118,12 +191,14 @@ def _details(error: Mapping[str, Any], kind: str) -> list[dict[str, Any]]:
     return [item for item in found if isinstance(item, dict) and kind in str(item.get("@type"))]
 
 
-def _is_daily(fault: Fault) -> bool:
-    named = _details(fault.error, "QuotaFailure")
-    return re.search(_DAILY, str(named or fault.message), re.IGNORECASE) is not None
+def _is_used_up_for_today(fault: Fault, waits: bool) -> bool:
+    """Most daily limits refill by the second. Google's do not, whatever delay it names."""
+    if named := _details(fault.error, "QuotaFailure"):
+        return re.search(_DAILY, str(named), re.IGNORECASE) is not None
+    return not waits and re.search(_DAILY, fault.message, re.IGNORECASE) is not None
 
 
-def _retry_after(headers: Mapping[str, str], error: Mapping[str, Any]) -> float | None:
+def _retry_after(headers: Mapping[str, str], error: Mapping[str, Any], said: str) -> float | None:
     hints = [
         _number(headers.get("retry-after-ms", "")) / 1000,
         _number(headers.get("retry-after", "")),
@@ -132,8 +207,16 @@ def _retry_after(headers: Mapping[str, str], error: Mapping[str, Any]) -> float 
             _number(str(info.get("retryDelay")).removesuffix("s"))
             for info in _details(error, "RetryInfo")
         ),
+        _wait_in_words(said),
     ]
     return next((max(hint, 0.0) for hint in hints if math.isfinite(hint)), None)
+
+
+def _wait_in_words(message: str) -> float:
+    """As in "try again in 9m38.5s"."""
+    found = re.search(r"(?:try again|retry) in ((?:[\d.]+ ?(?:ms|h|m|s))+)", message, re.IGNORECASE)
+    parts = re.findall(r"([\d.]+) ?(ms|h|m|s)", found[1].lower()) if found else []
+    return sum(_number(count) * _UNITS[unit] for count, unit in parts) if parts else math.nan
 
 
 def _number(text: str) -> float:

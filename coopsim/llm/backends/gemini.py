@@ -1,7 +1,8 @@
 """Google's Gemini API, through the google-genai SDK."""
 
+import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,14 +10,25 @@ from pydantic import ValidationError
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, import_extra, one_line
 from coopsim.llm.backend import Finish, Reply, Request
-from coopsim.llm.backends.http import HttpBackend, json_schema, token_count
+from coopsim.llm.backends.http import BrokeOff, HttpBackend, json_schema, token_count
 from coopsim.llm.backends.keys import GEMINI
+from coopsim.llm.backends.thinking import Form
 
 _FINISHES: dict[str | None, Finish] = {
     None: "stop",
     "STOP": "stop",
     "MAX_TOKENS": "length",
     "CONTINUATION": "length",
+    **dict.fromkeys(("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "SPII"), "blocked"),
+    **dict.fromkeys(("PROHIBITED_CONTENT", "MODEL_ARMOR", "ESCALATION"), "blocked"),
+}
+# Gemini 2.5 takes a budget, where -1 leaves it to the model. Later ones may take only a level.
+_THINKING: dict[bool | None, list[dict[str, Any]]] = {
+    False: [{"thinking_budget": 0}, {"thinking_level": "MINIMAL"}],
+    True: [
+        {"thinking_budget": -1, "include_thoughts": True},
+        {"thinking_level": "HIGH", "include_thoughts": True},
+    ],
 }
 # Left to itself, the SDK may turn one call into several billed ones.
 _ONE_REQUEST = {
@@ -40,6 +52,8 @@ class GeminiBackend(HttpBackend):
         self._settings = {name: value for name, value in _ONE_REQUEST.items() if name in known}
         self._settings |= {"top_p": 1.0} | _checked_options(genai.types, options)
         super().__init__(config, GEMINI)
+        if config.date:
+            self.warn_once("Gemini does not show its prompts; date has no effect")
         # Each argument shuts out an environment variable that the SDK would read in its place.
         self.client = genai.Client(
             vertexai=False,
@@ -53,7 +67,12 @@ class GeminiBackend(HttpBackend):
             ),
         )
 
-    def send(self, request: Request) -> Reply:
+    def thinking_forms(self, request: Request) -> Sequence[Form]:
+        if "thinking_config" in self._settings:
+            return ()
+        return [{"thinking_config": form} for form in _THINKING[request.thinking]]
+
+    def send(self, request: Request, switch: Form) -> Reply:
         if request.exact:
             raise InputError("exact needs log-probabilities, which Gemini does not give")
         contents = [
@@ -63,23 +82,25 @@ class GeminiBackend(HttpBackend):
         ]
         try:
             response = self.client.models.generate_content(
-                model=self.config.model, contents=contents, config=self._generation(request)
+                model=self.config.model, contents=contents, config=self._generation(request, switch)
             )
         except self._genai.errors.APIError as error:
             status, headers, body = error.code, error.response.headers, error.response.text
-        except UnicodeDecodeError:
+        except (UnicodeDecodeError, json.JSONDecodeError):
             raise  # the server's fault, though a ValueError
         except ValueError as error:  # raised before sending, as for an option of Vertex AI
             raise InputError(f"the call to {self.config.model}: {one_line(error)}") from None
         else:
             status, headers, body = 200, {}, response.sdk_http_response.body
-        return _read_reply(self.read_answer(status, headers, body), self.config.model)
+        answer = self.read_answer(status, headers, body, {"contents": contents})
+        return _read_reply(answer, self.config.model)
 
-    def _generation(self, request: Request) -> Any:
+    def _generation(self, request: Request, switch: Form) -> Any:
         settings: dict[str, Any] = {
             "temperature": request.temperature,
             "seed": request.seed,
             "max_output_tokens": request.max_tokens,
+            **switch,
         }
         if system := [text for role, text in request.messages if role == "system"]:
             settings["system_instruction"] = "\n\n".join(system)
@@ -110,17 +131,21 @@ def _checked_options(types: Any, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _read_reply(answer: Mapping[str, Any], asked_model: str) -> Reply:
     usage = answer.get("usageMetadata")
-    text, finish = "", _FINISHES[None]
+    parts: Sequence[Mapping[str, Any]] = ()
     if answer.get("candidates"):
         candidate = answer["candidates"][0]
-        finish = _FINISHES.get(candidate.get("finishReason"), "blocked")
-        if finish != "blocked":
+        if (reason := candidate.get("finishReason")) not in _FINISHES:
+            raise BrokeOff(f"its finishReason is {reason}")
+        if (finish := _FINISHES[reason]) != "blocked":
             parts = (candidate.get("content") or {}).get("parts") or ()
-            text = "".join(part.get("text") or "" for part in parts if not part.get("thought"))
-    elif answer.get("promptFeedback"):
+        if reason is None and not parts:
+            raise BrokeOff("it gave no text, and no reason")
+    elif (answer.get("promptFeedback") or {}).get("blockReason"):
         finish = "blocked"
-    elif not usage:
+    else:
         raise ValueError("it has no candidates")
+    text = "".join(part.get("text") or "" for part in parts if not part.get("thought"))
+    thinking = "".join(part.get("text") or "" for part in parts if part.get("thought"))
 
     input_tokens = token_count(usage, "promptTokenCount")
     output_tokens = token_count(usage, "candidatesTokenCount")
@@ -136,4 +161,5 @@ def _read_reply(answer: Mapping[str, Any], asked_model: str) -> Reply:
         output_tokens=output_tokens,
         thinking_tokens=thinking_tokens,
         cached_tokens=token_count(usage, "cachedContentTokenCount") or 0,
+        thinking=thinking.strip() or None,
     )

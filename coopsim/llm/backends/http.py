@@ -2,30 +2,43 @@
 
 import json
 import logging
+import re
 import threading
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import httpx2
 
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import CoopsimError, InputError, one_line
-from coopsim.llm.backend import CallFailed, RemoteBackend, Reply, Request, Resend
+from coopsim.llm.backend import (
+    CallFailed,
+    RemoteBackend,
+    Reply,
+    Request,
+    Resend,
+    UnusableAnswer,
+    storable,
+)
 from coopsim.llm.backends.connections import Connections
-from coopsim.llm.backends.faults import Fault, classify, read_fault
+from coopsim.llm.backends.faults import Fault, Refused, as_reply, classify, read_fault
 from coopsim.llm.backends.keys import Provider, find_access
+from coopsim.llm.backends.thinking import Form, ThinkingSwitch
 from coopsim.llm.chat import MERGE_LEVELS, merge_turns
 
 logger = logging.getLogger(__name__)
 
+_MOST_TOKENS = 10**9
+_VERSION = r"([-_@:](\d{4}-\d\d-\d\d|\d\d-\d{2,4}|\d{3,8}|v\d+([.:]\d+)*|latest))*"
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
-class Refused(Exception):
-    """A server answered with an error that has not been classified yet."""
 
-    def __init__(self, fault: Fault) -> None:
-        self.fault = fault
+class BrokeOff(Exception):
+    """The server says that all is well, but the model did not finish its answer."""
 
 
 def json_schema(request: Request) -> dict[str, Any] | None:
@@ -43,7 +56,31 @@ def json_schema(request: Request) -> dict[str, Any] | None:
 
 def token_count(usage: Mapping[str, Any] | None, name: str) -> int | None:
     count = (usage or {}).get(name)
-    return int(count) if isinstance(count, int | float) and count >= 0 else None
+    if not isinstance(count, int | float) or not count >= 0:
+        return None
+    if count > _MOST_TOKENS:
+        raise ValueError(f"{name} cannot be {count}")
+    return int(count)
+
+
+def is_same_model(asked: str, answered: str) -> bool:
+    """Only a folder, a date or a version may be added: gpt-4o-mini is not gpt-4o."""
+    ours, theirs = (
+        re.sub(r"([-:]latest|\.gguf)$", "", re.split(r"[/\\]", name.lower().rstrip("/"))[-1])
+        for name in (asked, answered)
+    )
+    return re.fullmatch(re.escape(ours) + _VERSION, theirs) is not None
+
+
+def _without_false_zeros(reply: Reply) -> Reply:
+    """Some servers send zeros for counts that they do not keep."""
+    wrote = reply.text or (not reply.thinking_tokens and (reply.thinking or reply.finish != "stop"))
+    unknown = not reply.output_tokens and wrote and reply.finish != "blocked"
+    return replace(
+        reply,
+        input_tokens=reply.input_tokens or None,
+        output_tokens=None if unknown else reply.output_tokens,
+    )
 
 
 class HttpBackend(RemoteBackend):
@@ -53,40 +90,63 @@ class HttpBackend(RemoteBackend):
         self.http = Connections(self.access.address, config.timeout)
         self._lock = threading.Lock()
         self._merge_level = 0
+        self._switch = ThinkingSwitch(config.model, self.warn_once)
 
     @abstractmethod
-    def send(self, request: Request) -> Reply:
+    def thinking_forms(self, request: Request) -> Sequence[Form]:
+        """The ways to ask for `request.thinking`, best first; none if the options decide it."""
+
+    @abstractmethod
+    def send(self, request: Request, switch: Form) -> Reply:
         """Make the call. Raise `Refused` for an error, and let transport errors through."""
 
     def complete(self, request: Request) -> Reply:
         level = self._merge_level if request.chat_format is None else 0
         sent = replace(request, messages=merge_turns(request.messages, level))
+        address = self.access.address
         try:
-            return self._checked(self.send(sent), merged_turns=sent.messages != request.messages)
+            forms = () if sent.thinking is None else self.thinking_forms(sent)
+            reply = self._switch.send(sent, forms, partial(self._answer, sent))
+            return self._checked(reply, merged_turns=sent.messages != request.messages)
         except Refused as refused:
             failure = self._failure(refused.fault, sent)
-        except httpx2.TimeoutException:
-            failure = CallFailed(
-                f"{self.access.address} timed out (timeout is {self.config.timeout:g} s)"
-            )
         except httpx2.HTTPError as error:
-            failure = CallFailed(f"no answer from {self.access.address}: {self._quote(error)}")
+            said = f"no answer from {address}: {self._quote(error)}"
+            if isinstance(error, httpx2.TimeoutException):
+                said = f"{address} timed out (timeout is {self.config.timeout:g} s)"
+            failure = CallFailed(said, billed=not isinstance(error, _NEVER_SENT))
+        except BrokeOff as error:
+            failure = CallFailed(f"{address} broke off: {self._quote(error)}", billed=True)
         except CoopsimError as error:
-            failure = type(error)(self.access.hide_key_parts(str(error)))
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-            failure = CallFailed(
-                f"{self.access.address} sent a malformed answer "
-                f"({type(error).__name__}: {self._quote(error)})"
-            )
+            failure = type(error)(storable(self.access.hide_key_parts(str(error))))
+        except _MALFORMED as error:
+            said = f"{type(error).__name__}: {self._quote(error)}"
+            failure = CallFailed(f"{address} sent a malformed answer ({said})", billed=True)
         # Raised out here, so that it carries no exception that has seen the key.
         raise failure
 
-    def read_answer(self, status: int, headers: Mapping[str, str], body: str) -> dict[str, Any]:
+    def _answer(self, request: Request, switch: Form) -> Reply:
+        try:
+            return _without_false_zeros(self.send(request, switch))
+        except Refused as refused:
+            if (reply := as_reply(refused.fault, request, self.config.model)) is None:
+                self.adapt(refused)
+                raise
+        if request.exact and reply.finish == "length":
+            raise UnusableAnswer(f"exact reads the first token, and {reply.model} shows none")
+        return reply
+
+    def adapt(self, refused: Refused) -> None:
+        """Raise `Resend` if a refused field can be changed without changing the experiment."""
+
+    def read_answer(
+        self, status: int, headers: Mapping[str, str], body: str, sent: Mapping[str, Any]
+    ) -> dict[str, Any]:
         if 200 <= status < 300:
             answer: dict[str, Any] = json.loads(body)
             if not answer.get("error"):
                 return answer
-        raise Refused(read_fault(status, headers, body, self.access))
+        raise Refused(read_fault(status, headers, body, self.access, sent), sent)
 
     def warn_once(self, message: str) -> None:
         with self._lock:
@@ -98,18 +158,18 @@ class HttpBackend(RemoteBackend):
         self.http.close()
 
     def _quote(self, error: Exception) -> str:
-        return one_line(self.access.hide_key_parts(str(error))) or type(error).__name__
+        return storable(one_line(self.access.hide_key_parts(str(error)))) or type(error).__name__
 
     def _checked(self, reply: Reply, merged_turns: bool) -> Reply:
-        text, model = (
-            # JSON can spell half a character, which no file can store.
-            self.access.hide_key(value).encode(errors="replace").decode()
-            for value in (reply.text, reply.model)
+        text, model, thinking = (
+            storable(self.access.hide_key(value))
+            for value in (reply.text, reply.model, reply.thinking or "")
         )
-        asked = self.config.model
-        if asked.lower().rpartition("/")[2] not in model.lower():
+        if not is_same_model(asked := self.config.model, model):
             self.warn_once(f"{self.access.address} answers with {one_line(model)}, not {asked}")
-        return replace(reply, text=text, model=model, merged_turns=merged_turns)
+        return replace(
+            reply, text=text, model=model, merged_turns=merged_turns, thinking=thinking or None
+        )
 
     def _failure(self, fault: Fault, sent: Request) -> Exception:
         if not fault.refuses_turns:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from coopsim.errors import InputError
-from coopsim.llm.backend import Reply, Request
+from coopsim.llm.backend import Reply, Request, UnusableAnswer
 
 FINGERPRINT = "fp_ollama"
 SMALLEST_CUT = 1024  # half of the smallest default context, which is what Ollama keeps
@@ -23,14 +22,14 @@ def context_length(loaded: Mapping[str, Any], model: str) -> int | None:
 
 def check_ollama_reply(request: Request, reply: Reply, context: int | None) -> None:
     if request.chat_format is not None:
-        raise InputError("Ollama wraps a raw prompt in its own template; remove chat_format")
+        raise UnusableAnswer("Ollama wraps a raw prompt in its own template; remove chat_format")
     if context is not None:
         # Ollama counts only what it kept, and a dropped turn may be short: so estimate, high.
         pieces = sum(len(_PIECE.findall(turn.content)) for turn in request.messages)
         prompt = max(pieces + _TOKENS_A_TURN * len(request.messages), reply.input_tokens or 0)
         output = (reply.output_tokens or 0) + reply.thinking_tokens
         if prompt + output >= context:
-            raise InputError(
+            raise UnusableAnswer(
                 f"a prompt of about {prompt:,} tokens and its answer of {output:,} do not fit "
                 f"{reply.model}'s context of {context:,}, and Ollama cuts what does not fit; "
                 "start it with a larger OLLAMA_CONTEXT_LENGTH"
@@ -44,7 +43,7 @@ def check_prompt_was_read(request: Request, reply: Reply, smallest_cut: int = SM
         return
     words = sum(len(turn.content.split()) for turn in request.messages)
     if reply.input_tokens < 0.9 * words:
-        raise InputError(
+        raise UnusableAnswer(
             f"the server read only {reply.input_tokens:,} tokens of a prompt of {words:,} words; "
             f"give {reply.model} a larger context"
         )

@@ -1,7 +1,8 @@
 """Any server that speaks OpenAI's protocol: vLLM, llama-server, Ollama, hosted services."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import httpx2
@@ -9,12 +10,14 @@ import openai
 
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, one_line
-from coopsim.llm.backend import Reply, Request, Resend
+from coopsim.llm.backend import Message, Reply, Request, Resend
 from coopsim.llm.backends import ollama
-from coopsim.llm.backends.faults import Fault
-from coopsim.llm.backends.http import HttpBackend, Refused, json_schema
+from coopsim.llm.backends.dated import DatedTemplate, continue_prompt
+from coopsim.llm.backends.faults import Refused
+from coopsim.llm.backends.http import HttpBackend, json_schema
 from coopsim.llm.backends.keys import OPENAI
 from coopsim.llm.backends.openai_reply import read_reply
+from coopsim.llm.backends.thinking import Form
 from coopsim.llm.chat import apply_chat_format, as_dicts
 
 TOP_LOGPROBS = 20  # the most that OpenAI and vLLM give
@@ -27,6 +30,9 @@ _NOT_OPTIONS = (
     *("model", "messages", "prompt", "max_tokens", "max_completion_tokens", "n_predict", "n"),
     *("response_format", "stream", "logprobs", "top_logprobs", *_NULLABLE),
 )
+_VARIABLES = "chat_template_kwargs"
+_THINKING_OPTIONS = {"reasoning_effort", "reasoning", "thinking", "think", "enable_thinking"}
+_LLAMA_SERVER, _VLLM = "llamacpp", "vllm"  # as they name themselves in /models
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "user-agent"}
 
 
@@ -37,6 +43,8 @@ class OpenAIBackend(HttpBackend):
         hosted = self.access.is_provider
         self._samplers = _SAMPLERS_OFF | ({} if hosted else _LOCAL_SAMPLERS_OFF)
         self._limit_name = "max_completion_tokens" if hosted else "max_tokens"
+        self._seed_name = "seed"
+        self._dated = DatedTemplate(config.date, self._render, self.warn_once)
         self._refused_fields: frozenset[str] = frozenset()
         self._ollama_context: int | None = None
         self.http.before_sending = self._restrict_headers
@@ -48,16 +56,50 @@ class OpenAIBackend(HttpBackend):
             http_client=self.http,
         )
 
-    def send(self, request: Request) -> Reply:
-        body = self.body(request)
-        try:
-            answer = self._post("/chat/completions" if "messages" in body else "/completions", body)
-        except Refused as refused:
-            if refused.fault.is_refusal and refused.fault.says(r"content_filter|invalid_prompt"):
-                return Reply("", self.config.model, "blocked", 0, 0)
-            self._adapt(refused.fault, body)
-            raise
-        reply = read_reply(answer, request, self.config.model)
+    def thinking_forms(self, request: Request) -> Sequence[Form]:
+        if request.chat_format is not None:
+            return ()
+        if _THINKING_OPTIONS & {*self.config.options, *self._own_variables}:
+            return ()
+        effort = {"reasoning_effort": "medium" if request.thinking else "none"}
+        variables = {_VARIABLES: dict.fromkeys(("enable_thinking", "thinking"), request.thinking)}
+        if self.access.is_provider:
+            return [effort]
+        return [variables] if self._engine else [effort | variables, effort, variables]
+
+    def send(self, request: Request, switch: Form) -> Reply:
+        if request.chat_format is not None:
+            prompt = apply_chat_format(request.chat_format, request.messages)
+            return self._call(request, self._raw_fields(prompt))
+        variables = {**switch.get(_VARIABLES, {}), **self._own_variables}
+        if self._engine:
+            route = self._dated.route(request.messages, variables)
+            variables = {**route.variables, **variables}
+            if route.raw:
+                prompt = self._dated.prompt(request.messages, variables)
+                return continue_prompt(
+                    prompt, request, route.marks, partial(self._continue, route.marks)
+                )
+        elif self.config.date:
+            self.warn_once(f"{self.access.address} does not show its prompts; date has no effect")
+        fields = {"messages": as_dicts(request.messages), **switch, _VARIABLES: variables or None}
+        return self._call(request, fields)
+
+    def _continue(
+        self, marks: Sequence[str] | None, prompt: str, request: Request, stop: str | None
+    ) -> Reply:
+        """Continue a prompt that the server's own template made."""
+        if self._engine == _LLAMA_SERVER:  # it left out the BOS, which it now puts back
+            fields: dict[str, Any] = {"preserved_tokens": marks}
+        else:
+            fields = {"add_special_tokens": False, "skip_special_tokens": False if marks else None}
+        return self._call(request, fields | {"prompt": prompt, "stop": stop and [stop]})
+
+    def _call(self, request: Request, fields: dict[str, Any]) -> Reply:
+        raw = "prompt" in fields
+        path = "/completions" if raw else "/chat/completions"
+        answer = self._post(path, self.body(request, fields))
+        reply = read_reply(answer, request, self.config.model, raw)
         if answer.get("system_fingerprint") == ollama.FINGERPRINT:
             self._ollama_context = self._ollama_context or self._ask_ollama_context()
             ollama.check_ollama_reply(request, reply, self._ollama_context)
@@ -65,38 +107,56 @@ class OpenAIBackend(HttpBackend):
             ollama.check_prompt_was_read(request, reply)
         return reply
 
-    def body(self, request: Request) -> dict[str, Any]:
+    def body(self, request: Request, fields: dict[str, Any] | None = None) -> dict[str, Any]:
+        """`fields` hold the turns or the raw prompt, and what goes with them."""
+        fields = fields or {"messages": as_dicts(request.messages)}
         body: dict[str, Any] = {
             "model": self.config.model,
             "temperature": 1.0 if request.exact else request.temperature,
-            "seed": request.seed,
+            self._seed_name: request.seed,
             **self._samplers,
+            **fields,
         }
         limit = 1 if request.exact else request.max_tokens
         if (schema := json_schema(request)) is not None:
             named = {"name": "reply", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
-        if request.chat_format is None:
-            body |= {"messages": as_dicts(request.messages), self._limit_name: limit}
+        if "prompt" not in fields:
+            body |= {self._limit_name: limit}
             body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS} if request.exact else {}
         else:
-            body |= self._raw_fields(apply_chat_format(request.chat_format, request.messages))
             body |= {"max_tokens": limit} | ({"logprobs": TOP_LOGPROBS} if request.exact else {})
-            if schema is not None and self._is_llama_server:
+            if schema is not None and self._engine == _LLAMA_SERVER:
                 body["json_schema"] = schema  # it ignores response_format on this route
         body |= dict.fromkeys(self._refused_fields) | self.config.options
+        if self._own_variables and fields.get(_VARIABLES):
+            body[_VARIABLES] = fields[_VARIABLES]  # the user's own, with ours added
         return {name: value for name, value in body.items() if value is not None}
+
+    @property
+    def _own_variables(self) -> dict[str, Any]:
+        given = self.config.options.get(_VARIABLES)
+        return given if isinstance(given, dict) else {}
+
+    def _render(self, turns: Sequence[Message], variables: Mapping[str, Any]) -> str:
+        """The prompt that the server's chat template makes. No model runs for it."""
+        model = {"model": self.config.model}
+        question = model | {"messages": as_dicts(turns), _VARIABLES: dict(variables)}
+        if self._engine == _LLAMA_SERVER:
+            return str(self._post(f"{self._root}/apply-template", question)["prompt"])
+        tokens = self._post(f"{self._root}/tokenize", question)["tokens"]
+        return str(self._post(f"{self._root}/detokenize", model | {"tokens": tokens})["prompt"])
 
     def _raw_fields(self, prompt: str) -> dict[str, Any]:
         """A chat_format prints its own special tokens, so the server must add none."""
-        if not self._is_llama_server:
+        if self._engine != _LLAMA_SERVER:
             return {"prompt": prompt, "add_special_tokens": False}
         # llama-server puts a BOS before any text, but takes token ids as they are.
         question = {"model": self.config.model, "content": prompt, "add_special": False}
         return {"prompt": self._post(f"{self._root}/tokenize", question)["tokens"]}
 
-    def _adapt(self, fault: Fault, body: dict[str, Any]) -> None:
-        """Raise `Resend` if a refused field can be changed without changing the experiment."""
+    def adapt(self, refused: Refused) -> None:
+        fault, body = refused.fault, refused.sent
         if not fault.is_refusal or fault.refuses_turns or fault.is_too_long:
             return
         ours = body.keys() - self.config.options.keys()
@@ -110,12 +170,15 @@ class OpenAIBackend(HttpBackend):
             for name in sorted(needless):
                 self.warn_once(f"{self.config.model} refuses {name}; its own default applies")
             raise Resend(f"{', '.join(sorted(needless))} is now left out")
+        if "seed" in named and fault.says(r"random_seed|extra_forbidden|extra inputs"):
+            self._seed_name = "random_seed"  # Mistral's name for it
+            raise Resend("seed is now random_seed")
         said = one_line(fault.message)
         if "logprobs" in body and fault.says("logprobs"):
             raise InputError(
                 f"exact needs log-probabilities, which {self.config.model} refuses ({said})"
             )
-        for name in named.intersection(_NULLABLE):
+        for name in {name.removeprefix("random_") for name in named}.intersection(_NULLABLE):
             raise InputError(
                 f"{self.config.model} refuses {name} ({said}); "
                 f"to call it without, set options: {{{name}: null}}"
@@ -126,9 +189,20 @@ class OpenAIBackend(HttpBackend):
         return self.access.address.removesuffix("/v1")
 
     @cached_property
-    def _is_llama_server(self) -> bool:
-        models = self._get(f"{self.access.address}/models").get("data", [])
-        return any(model.get("owned_by") == "llamacpp" for model in models)
+    def _engine(self) -> str | None:
+        """llama-server or vLLM, if it is one of those. Many services have no list of models."""
+        if self.access.is_provider:
+            return None
+        try:
+            models = self._get(f"{self.access.address}/models").get("data", [])
+            owners = [model.get("owned_by") for model in models]
+        except Refused as refused:
+            if refused.fault.status == 503 and refused.fault.says("loading"):
+                raise  # llama-server, which cannot say so yet
+            return None
+        except (ValueError, TypeError, AttributeError):
+            return None
+        return next((name for name in (_LLAMA_SERVER, _VLLM) if name in owners), None)
 
     def _ask_ollama_context(self) -> int | None:
         loaded: dict[str, Any] = {}
@@ -143,7 +217,7 @@ class OpenAIBackend(HttpBackend):
         response = self.http.get(url)
         if response.status_code in (404, 405, 501):
             return {}
-        return self.read_answer(response.status_code, response.headers, response.text)
+        return self.read_answer(response.status_code, response.headers, response.text, {})
 
     def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         # The SDK's typed methods cost more than the call, and know only OpenAI's own fields.
@@ -152,10 +226,10 @@ class OpenAIBackend(HttpBackend):
         except openai.APIStatusError as error:
             response = error.response
         except openai.APIConnectionError as error:
-            timed_out = isinstance(error, openai.APITimeoutError)
-            kind = httpx2.TimeoutException if timed_out else httpx2.TransportError
-            raise kind(str(error.__cause__ or error)) from None
-        return self.read_answer(response.status_code, response.headers, response.text)
+            cause = error.__cause__
+            kind = type(cause) if isinstance(cause, httpx2.HTTPError) else httpx2.TransportError
+            raise kind(str(cause or error)) from None
+        return self.read_answer(response.status_code, response.headers, response.text, body)
 
     def _restrict_headers(self, request: httpx2.Request) -> None:
         """The SDK adds an organisation, a project and any other header from the environment."""

@@ -1,34 +1,42 @@
 """Reading an answer in OpenAI's form, in the dialects that servers speak."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
-from coopsim.errors import InputError
-from coopsim.llm.backend import Finish, Reply, Request
-from coopsim.llm.backends.http import token_count
+from coopsim.llm.backend import Finish, Reply, Request, UnusableAnswer
+from coopsim.llm.backends.http import BrokeOff, token_count
 
-_FINISHES: dict[str | None, Finish] = {
-    "length": "length",
-    "model_length": "length",
-    "content_filter": "blocked",
+_REASONS: dict[Finish, tuple[str, ...]] = {
+    "stop": (
+        *("stop", "stop_sequence", "eos", "eos_token", "eot", "end", "end_turn", "end_of_turn"),
+        *("complete", "completed", "finished", "normal"),
+    ),
+    "length": (
+        *("length", "model_length", "max_tokens", "max_output_tokens", "token_limit"),
+        "model_context_window_exceeded",
+    ),
+    "blocked": (
+        *("content_filter", "content_filtered", "refusal", "safety", "recitation", "sensitive"),
+        *("prohibited_content", "guardrail_intervened"),
+    ),
 }
 
 
-def read_reply(answer: Mapping[str, Any], request: Request, asked_model: str) -> Reply:
+def read_reply(answer: Mapping[str, Any], request: Request, asked_model: str, raw: bool) -> Reply:
     """A malformed answer raises ValueError, LookupError, TypeError or AttributeError."""
     choice = answer["choices"][0]
-    reason = choice.get("finish_reason")
-    if reason in ("error", "abort"):
-        raise ValueError(f"the server broke off with finish_reason {reason}")
-    finish = _FINISHES.get(reason, "stop")
-    if request.chat_format is not None:
-        text = choice["text"]
-    elif finish == "blocked" or choice["message"].get("refusal"):
+    finish, thinking = _finish(choice), ""
+    if finish == "blocked" or (not raw and choice["message"].get("refusal")):
         text, finish = "", "blocked"
+    elif raw:
+        text = choice["text"]
     else:
-        text = choice["message"].get("content")
+        text, thinking = choice["message"].get("content"), _thinking(choice["message"])
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part["type"] == "text")
+    if not text and not choice.get("finish_reason") and finish != "blocked":
+        raise BrokeOff("it gave no text, and no reason")
 
     usage = answer.get("usage") or {}
     output_tokens, thinking_tokens = _output_and_thinking(usage)
@@ -42,7 +50,37 @@ def read_reply(answer: Mapping[str, Any], request: Request, asked_model: str) ->
         thinking_tokens=thinking_tokens,
         cached_tokens=cached or token_count(usage, "prompt_cache_hit_tokens") or 0,
         logprobs=_logprobs(choice, request, finish, asked_model) if request.exact else None,
+        thinking=thinking.strip() or None,
     )
+
+
+def _finish(choice: Mapping[str, Any]) -> Finish:
+    reason = choice.get("finish_reason") or "stop"
+    name = str(reason).lower().partition(":")[0]
+    finish = next((finish for finish, names in _REASONS.items() if name in names), None)
+    if (error := choice.get("error")) and finish != "blocked":
+        raise BrokeOff(error.get("message", error) if isinstance(error, dict) else error)
+    if finish is None:
+        raise BrokeOff(f"its finish_reason is {reason}")
+    return finish
+
+
+def _thinking(message: Mapping[str, Any]) -> str:
+    for name in ("reasoning_content", "reasoning", "thinking"):
+        if message.get(name) and isinstance(message[name], str):
+            return str(message[name])
+    content = message.get("content")
+    parts = [part.get("thinking") for part in content] if isinstance(content, list) else []
+    return "".join(map(_text_in, parts)) or _text_in(message.get("reasoning_details"))
+
+
+def _text_in(value: Any) -> str:
+    """Thinking comes as a text, or as a list of pieces, of which some are encrypted."""
+    if isinstance(value, list):
+        return "".join(map(_text_in, value))
+    if isinstance(value, dict):
+        return _text_in(value.get("text") or value.get("summary"))
+    return value if isinstance(value, str) else ""
 
 
 def _output_and_thinking(usage: Mapping[str, Any]) -> tuple[int | None, int]:
@@ -69,7 +107,9 @@ def _logprobs(
     else:  # the raw route's older form
         top = list((given.get("top_logprobs") or [{}])[0].items())
     if not top and finish != "blocked":
-        raise InputError(f"exact needs log-probabilities, and the server gives none for {model}")
+        raise UnusableAnswer(f"exact needs log-probabilities, and the server has none for {model}")
+    if any(logprob is not None and not -math.inf <= float(logprob) < 0.01 for _, logprob in top):
+        raise ValueError("a log-probability is not a number, or is above 0")
     return tuple(
         (token, float(logprob))
         for token, logprob in top
