@@ -240,6 +240,8 @@ class Engine:
             raise VLLMValidationError("max_tokens must be at least 1")
         if constraint and constraint.json and "type" not in constraint.json:
             raise VLLMValidationError("The JSON schema is not supported")
+        if self.grammar["backend"] == "xgrammar" and "multipleOf" in str(constraint):
+            raise VLLMValidationError("The schema contains features not supported by xgrammar.")
         if constraint and constraint.choice:
             text = random.Random(str([prompt, seed])).choice(constraint.choice)
         elif constraint:

@@ -59,6 +59,12 @@ def with_stopped_clock(template: str, date: str | None) -> str:
     return "{% macro strftime_now(format) %}{{ format" + filled + " }}{% endmacro %}\n" + template
 
 
+def known_marks(tokenizer: Any) -> list[str]:
+    """The marks that open a thought, of those that the tokenizer or its template knows."""
+    known = f"{getattr(tokenizer, 'chat_template', '')} {' '.join(tokenizer.get_added_vocab())}"
+    return [mark for mark, closing in THINKING_MARKS.items() if closing in known]
+
+
 def open_thinking(prompt: str) -> str | None:
     """If the prompt ends by opening the model's thinking, the mark that will close it."""
     end = prompt.rstrip()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-JSON_LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+JSON_LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _SIGNIFICANT_DIGITS = 4
 
 

@@ -27,6 +27,8 @@ from tests.vllm_stand_in import (
 VLLM = {"backend": "vllm", "model": "some/model"}
 PAPER = {"dtype": "float16", "max_model_len": 8192, "gpu_memory_utilization": 0.44}
 LETTER_SHARES = {"A": 0.4, " A": 0.1, "B": 0.2, " B": 0.05}
+ANGLE = {"type": "number", "minimum": 0, "maximum": 360}
+WITH_ANGLE = SCHEMA | {"properties": SCHEMA["properties"] | {"angle": ANGLE}}
 THINKERS = ["thinks/switch", "thinks/opened", "thinks/habit"]
 THINKING = f"<think>\n{THOUGHT}\n</think>\n"
 
@@ -163,16 +165,15 @@ def test_a_batch_that_is_given_up_or_refused_leaves_the_engine_idle(engines):
 
 
 def test_json_has_no_room_for_blank_lines_or_endless_digits(engines):
-    angle = {"type": "number", "minimum": 0, "maximum": 360}
-    reply = ask(VLLM, schema=SCHEMA | {"properties": SCHEMA["properties"] | {"angle": angle}})
+    reply = ask(VLLM, schema=WITH_ANGLE)
     assert (reply.finish, reply.text) == ("stop", json.dumps(json.loads(reply.text)))
     [(_, params)] = engines[0].asked
-    assert params.structured_outputs.json["properties"]["angle"] == angle | {"multipleOf": 0.1}
+    assert params.structured_outputs.json["properties"]["angle"] == ANGLE | {"multipleOf": 0.1}
 
 
 @pytest.mark.parametrize(("grammar", "tight"), [("xgrammar", True), ("auto", False)])
 def test_another_grammar_backend_can_be_chosen(engines, grammar, tight):
-    ask(VLLM | {"options": {"structured_outputs_config": {"backend": grammar}}})
+    ask(VLLM | {"options": {"structured_outputs_config": {"backend": grammar}}}, schema=WITH_ANGLE)
     assert engines[0].grammar == {"backend": grammar, "disable_any_whitespace": tight}
 
 

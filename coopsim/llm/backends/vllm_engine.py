@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, RunStopped, import_extra, one_line
 from coopsim.llm.backend import Backend, Reply, Request
-from coopsim.llm.chat import THINKING_MARKS, date_notes, open_thinking, prompt_text
+from coopsim.llm.chat import THINKING_MARKS, date_notes, known_marks, open_thinking, prompt_text
 from coopsim.llm.schemas import JSON_LAYOUT, with_short_numbers
 
 # Mistral's own tokenizer, which vLLM prefers, cannot read special tokens from a prompt's text.
 _ENGINE_DEFAULTS = {"tokenizer_mode": "hf"}
 # Left free, a model may write blank lines between JSON's fields until max_tokens is used up.
 # vLLM takes this switch for the whole engine only: it ignores the one in a request.
-_GRAMMAR_DEFAULTS = {"backend": "guidance", "disable_any_whitespace": True}
+_GRAMMAR_DEFAULTS: dict[str, Any] = {"backend": "guidance", "disable_any_whitespace": True}
 _NOT_OPTIONS = ("model", "logprobs_mode", "chat_template")
 _SAMPLERS_OFF = {
     "top_p": 1.0,
@@ -43,6 +43,7 @@ class VllmEngine(Backend):
         self._vllm = import_extra("vllm", "vllm")
         self._params = importlib.import_module("vllm.sampling_params")
         self._errors = importlib.import_module("vllm.exceptions")
+        self._guided = options["structured_outputs_config"]["backend"] == "guidance"
         self._model, self._date = config.model, config.date
         try:
             llm = self._vllm.LLM(model=config.model, **options)
@@ -55,8 +56,7 @@ class VllmEngine(Backend):
             ) from None
         self._engine, self._tokenizer = llm.llm_engine, llm.get_tokenizer()
         self._context: int = llm.model_config.max_model_len
-        known = f"{self._tokenizer.chat_template} {' '.join(self._tokenizer.get_added_vocab())}"
-        self._marks = [mark for mark, close in THINKING_MARKS.items() if close in known]
+        self._marks = known_marks(self._tokenizer)
         self._spellings: dict[tuple[str, ...], dict[int, str]] = {}
         self._dated: set[tuple[str | None, bool | None]] = set()
         self._names = map(str, count())
@@ -211,7 +211,9 @@ class VllmEngine(Backend):
         elif request.choices is not None:
             settings["structured_outputs"] = constraint(choice=list(request.choices))
         elif request.schema is not None:
-            schema = with_short_numbers(request.schema) | {"x-guidance": JSON_LAYOUT}
+            schema = dict(request.schema)
+            if self._guided:  # xgrammar refuses multipleOf
+                schema = with_short_numbers(schema) | {"x-guidance": JSON_LAYOUT}
             settings["structured_outputs"] = constraint(json=schema)
         return settings
 
@@ -260,8 +262,7 @@ def _engine_options(config: LlmConfig) -> dict[str, Any]:
     if not isinstance(grammar, dict):
         raise InputError("options.structured_outputs_config must hold keys and values")
     grammar = _GRAMMAR_DEFAULTS | grammar
-    # A run that chose a grammar backend without this switch keeps its choice.
-    if grammar["backend"] not in ("guidance", "xgrammar"):
+    if grammar["backend"] not in ("guidance", "xgrammar"):  # the others refuse the switch
         grammar["disable_any_whitespace"] = False
     return _ENGINE_DEFAULTS | config.options | {"structured_outputs_config": grammar}
 

@@ -1,7 +1,6 @@
 """A model's tokens, and which of them a schema or a list of choices allows next."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,23 +9,8 @@ import llguidance.hf
 from llguidance import LLMatcher, LLTokenizer
 
 from coopsim.errors import InputError, one_line
-from coopsim.llm.chat import THINKING_MARKS
-
-_SIGNIFICANT_DIGITS = 4
-
-
-def _with_short_numbers(schema: Any) -> Any:
-    """Small models write digits without end, so give each bounded number a last decimal place."""
-    if isinstance(schema, list | tuple):
-        return [_with_short_numbers(part) for part in schema]
-    if not isinstance(schema, Mapping):
-        return schema
-    schema = {key: _with_short_numbers(part) for key, part in schema.items()}
-    if schema.get("type") == "number" and {"minimum", "maximum"} <= schema.keys():
-        spread = schema["maximum"] - schema["minimum"] or abs(schema["maximum"]) or 1
-        decimals = max(1, _SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(abs(spread))))
-        schema.setdefault("multipleOf", float(f"1e-{decimals}"))
-    return schema
+from coopsim.llm.chat import known_marks
+from coopsim.llm.schemas import JSON_LAYOUT, with_short_numbers
 
 
 class Vocabulary:
@@ -56,9 +40,7 @@ class Vocabulary:
 
     @cached_property
     def thinking_marks(self) -> list[str]:
-        """The marks that open a thought, of those that the tokenizer or its template knows."""
-        known = f"{self._tokenizer.chat_template} {' '.join(self._tokenizer.get_added_vocab())}"
-        return [mark for mark, closing in THINKING_MARKS.items() if closing in known]
+        return known_marks(self._tokenizer)
 
     def thinking_mark(self, token: int) -> str | None:
         """The mark that starts with this token."""
@@ -94,12 +76,8 @@ class Vocabulary:
     def schema_matcher(self, schema: Mapping[str, Any]) -> LLMatcher:
         return self._matcher(
             LLMatcher.grammar_from_json_schema(
-                json.dumps(_with_short_numbers(schema)),
-                overrides={
-                    "whitespace_flexible": False,
-                    "item_separator": ", ",
-                    "key_separator": ": ",
-                },
+                json.dumps(with_short_numbers(schema)),
+                overrides=JSON_LAYOUT,
             )
         )
 
