@@ -8,7 +8,6 @@ import numpy as np
 
 from coopsim.analysis.swarm.sentiment_model import MODEL, DistilBert
 
-TARGET = 3.0
 ROUNDS, SENTENCES_A_ROUND = 3, 100
 
 
@@ -43,7 +42,7 @@ def main() -> None:
         expected = [(2 * a["score"] - 1) * (1 if a["label"] == "POSITIVE" else -1) for a in answers]
         difference = max(difference, float(np.abs(scores - expected).max()))
     print(
-        f"sentiment: {baseline_seconds / our_seconds:.1f} times faster (target {TARGET:g}); "
+        f"sentiment: {baseline_seconds / our_seconds:.1f} times faster; "
         f"{len(sentences) / our_seconds:.0f} against {len(sentences) / baseline_seconds:.0f} "
         f"sentences a second; scores differ by at most {difference:.0e}"
     )

@@ -4,7 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coopsim.agents.policy import Decision, DyadicObservation, Policy, SwarmObservation
+    from coopsim.agents.dyadic.agent import DyadicAgent
+    from coopsim.agents.dyadic.observation import DyadicObservation
+    from coopsim.agents.policy import Decision, Policy
+    from coopsim.agents.swarm.agent import SwarmAgent
+    from coopsim.agents.swarm.observation import SwarmObservation
     from coopsim.errors import CoopsimError, InputError, RunStopped
     from coopsim.model.dyadic.model import DyadicModel
     from coopsim.model.swarm.model import SwarmModel
@@ -19,12 +23,14 @@ if TYPE_CHECKING:
 __all__ = [
     "CoopsimError",
     "Decision",
+    "DyadicAgent",
     "DyadicModel",
     "DyadicObservation",
     "InputError",
     "Policy",
     "Run",
     "RunStopped",
+    "SwarmAgent",
     "SwarmModel",
     "SwarmObservation",
     "Sweep",
@@ -40,7 +46,11 @@ __all__ = [
 
 # Imported on first use, so that the command line starts without Mesa or pandas.
 _HOMES = {
-    "agents.policy": ("Decision", "DyadicObservation", "Policy", "SwarmObservation"),
+    "agents.policy": ("Decision", "Policy"),
+    "agents.dyadic.agent": ("DyadicAgent",),
+    "agents.dyadic.observation": ("DyadicObservation",),
+    "agents.swarm.agent": ("SwarmAgent",),
+    "agents.swarm.observation": ("SwarmObservation",),
     "errors": ("CoopsimError", "InputError", "RunStopped"),
     "model.dyadic": ("DyadicModel",),
     "model.swarm": ("SwarmModel",),

@@ -53,7 +53,7 @@ def run(
     ] = None,
 ) -> None:
     """Run a config or a preset, single or swept. The same command again resumes."""
-    from coopsim.configs.study.plan import parse_overrides
+    from coopsim.configs.reading import parse_overrides
     from coopsim.runs import study, terminal
 
     overrides = parse_overrides(assignments or ())
@@ -135,7 +135,7 @@ def attention(
     no_report: NoReport = False,
 ) -> None:
     """Measure the attention that a model pays to each payoff, and whether it matters."""
-    from coopsim.configs.study.plan import parse_overrides
+    from coopsim.configs.reading import parse_overrides
     from coopsim.runs.attention import study
 
     settings: dict[str, Any] = {"cooperation": cooperation, "knockout": knockout, "bands": bands}
@@ -168,7 +168,7 @@ def serve(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no window.")] = False,
 ) -> None:
     """Watch simulations, live or saved, in the browser."""
-    from coopsim.configs.study.plan import parse_overrides
+    from coopsim.configs.reading import parse_overrides
     from coopsim.server import launch
 
     launch.serve(
@@ -240,7 +240,7 @@ def probe(
     dry_run: DryRun = False,
 ) -> None:
     """See what a personality does, beside `unspecified`, in fixed games and situations."""
-    from coopsim.configs.study.plan import parse_overrides
+    from coopsim.configs.reading import parse_overrides
     from coopsim.runs import probe as probing
     from coopsim.runs import terminal
 

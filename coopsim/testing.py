@@ -1,13 +1,9 @@
 """For users' own tests: a scriptable backend, and the contract that every policy must meet."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from coopsim.agents.policy import Decision, Observation, Policy
+from coopsim.agents.policy import Decision, Policy
+from coopsim.kinds import kind_named
 from coopsim.llm.backend import CallFailed, Message, Reply, Request
 from coopsim.llm.backends.scripted import ScriptedBackend
-from coopsim.model.dyadic.model import DyadicModel
-from coopsim.model.swarm.model import SwarmModel
 
 __all__ = ["CallFailed", "Message", "Reply", "Request", "ScriptedBackend", "check_policy"]
 
@@ -22,10 +18,12 @@ def check_policy(policy: type[Policy], **settings: object) -> None:
     if not (isinstance(policy, type) and issubclass(policy, Policy) and policy.models):
         raise AssertionError(f"{policy!r} is not a subclass of coopsim.Policy that plays a model")
     for model in policy.models:
-        instance = policy()
+        if (sample := kind_named(model).samples) is None:
+            raise AssertionError(f"the {model} model has no observations to check a policy on")
+        instance, given = policy(), {"population": "big-five", "rng": 0, **settings}
         # Observations are made anew each time, since their generators have state.
-        together = list(instance.decide_batch(_observations(model, settings)))
-        asked = _observations(model, settings)
+        together = list(instance.decide_batch(sample(given)))
+        asked = sample(given)
         if len(together) != len(asked) or not all(isinstance(d, Decision) for d in together):
             raise AssertionError(f"{policy.__name__} must return a Decision for each observation")
         for observation, decision in reversed(list(zip(asked, together, strict=True))):
@@ -35,20 +33,3 @@ def check_policy(policy: type[Policy], **settings: object) -> None:
                     f"{observation.agent_id} at step {observation.step}; keep no state, and draw "
                     "from observation.rng alone"
                 )
-
-
-def _observations(model: str, settings: dict[str, object]) -> Sequence[Observation]:
-    given: dict[str, Any] = {"population": "big-five", "rng": 0, **settings}
-    if model == "dyadic":
-        games = {"S": [-2.5, 0, 5, 10], "T": [0, 5, 10, 15]}
-        dyadic = DyadicModel(**{"games": games, **given})
-        return [dyadic.policies.observe(seat) for step in (1, 2) for seat in dyadic.deal(step)]
-    observations = []
-    for width, memory_length in ((100, 0), (100, 3), (5000, 1)):  # crowded, and alone
-        swarm = SwarmModel(
-            **{"n_agents": 10, "width": width, "memory_length": memory_length, **given}
-        )
-        for _ in range(4):
-            observations += swarm.observe()
-            swarm.step()
-    return observations

@@ -2,6 +2,8 @@
 
 Never regenerate them. `swarm` mixes SmolLM2-135M, a rule and a Python policy whose code is gone;
 `dyadic` is SmolLM2-135M at the verified stage; `sweep` crosses rules with a script.
+The others follow scripts whose replies that release misread, or could not read: `swarm-stopped` is
+`swarm-unreadable` under a budget, and `personalities` sweeps two that differ only in name.
 """
 
 import json
@@ -20,7 +22,9 @@ from tests.calling import coopsim
 STORED = Path(__file__).parent / "format_1"
 
 
-@pytest.fixture(params=["swarm", "dyadic", "sweep"])
+@pytest.fixture(
+    params=["swarm", "dyadic", "sweep", "swarm-unreadable", "dyadic-unreadable", "personalities"]
+)
 def folder(request, tmp_path):
     return Path(shutil.copytree(STORED / request.param, tmp_path / request.param))
 
@@ -31,6 +35,7 @@ def test_it_opens_whole(folder):
     for run in getattr(opened, "runs", [opened]):
         for name, table in (("agents", run.agent_vars), ("model", run.model_vars)):
             stored = pq.ParquetFile(run.path / f"{name}.parquet").read().to_pandas()
+            stored = stored.astype({"cooperated": "boolean"} if "cooperated" in stored else {})
             pd.testing.assert_frame_equal(table[list(stored)], stored, check_dtype=False)
         with closing(sqlite3.connect(run.path / "calls.sqlite")) as journal:
             replies = [reply for (reply,) in journal.execute("SELECT reply FROM calls")]
@@ -41,6 +46,11 @@ def test_it_opens_whole(folder):
 def test_it_replays(folder, tmp_path):
     stored, again = load_run(folder).agent_vars, replay(folder, tmp_path / "again", report=False)
     pd.testing.assert_frame_equal(again.agent_vars[list(stored)], stored)
+
+
+def test_a_stopped_run_replays_as_far_as_it_got(tmp_path):
+    again = replay(STORED / "swarm-stopped", tmp_path / "again", report=False)
+    assert (again.status, again.model_vars["step"].max()) == ("stopped", 2)
 
 
 @pytest.mark.filterwarnings("error::coopsim.analysis.report.page.AnalysisFailed")

@@ -9,16 +9,21 @@ from pathlib import Path
 import typer
 
 from coopsim import Run, Sweep, cli
-from coopsim.configs.checking import STUDY_KEYS
 from coopsim.configs.llm import BudgetConfig, LlmConfig, Price
-from coopsim.configs.models.shared import DyadicConfig, SwarmConfig
-from coopsim.configs.packs import DyadicPack, Example, SwarmPack
-from coopsim.configs.personality import Personality, Rules, built_in_personalities
+from coopsim.configs.models.dyadic import DyadicConfig, DyadicPack, Example
+from coopsim.configs.models.swarm import SwarmConfig, SwarmPack
+from coopsim.configs.personality import Personality, built_in_personalities, rules_block
 from coopsim.configs.presets import presets
+from coopsim.configs.reading import STUDY_KEYS
+from coopsim.kinds import KINDS
 from tests.needs import ROOT
 
 BLOCKS = {"swarm": SwarmConfig, "dyadic": DyadicConfig, "llm": LlmConfig, "price": Price}
-BLOCKS |= {"budget": BudgetConfig, "personality": Personality, "rules": Rules}
+BLOCKS |= {
+    "budget": BudgetConfig,
+    "personality": Personality,
+    "rules": rules_block(*KINDS.values()),
+}
 BLOCKS |= {"pack.dyadic": DyadicPack, "pack.swarm": SwarmPack, "pack.example": Example}
 LAYERS = [
     *(
@@ -98,7 +103,7 @@ def test_imports_run_one_way():
     height = {name: level for level, names in enumerate(LAYERS) for name in names}
     for path in (ROOT / "coopsim").rglob("*.py"):
         own = path.relative_to(ROOT / "coopsim").parts[0].removesuffix(".py")
-        if path.parent.parent.name == "compat":  # old behaviour of any layer, imported lazily
+        if own == "kinds" or path.parent.parent.name == "compat":  # they import lazily
             continue
         for node in ast.walk(ast.parse(path.read_text())):
             if found := re.match(r"coopsim\.(\w+)", getattr(node, "module", None) or ""):

@@ -1,14 +1,12 @@
 """The seam between a model and whoever decides: an observation goes in, a decision comes out."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields
+from functools import cache, cached_property
+from typing import Any, ClassVar
 
 import numpy as np
-
-from coopsim.games import Label, Strategy
 
 _STRATEGIES = {"c": "C", "cooperate": "C", "d": "D", "defect": "D"}
 
@@ -30,46 +28,8 @@ class Observation:
         return np.random.default_rng(self.seed)
 
 
-@dataclass(frozen=True)
-class DyadicObservation(Observation):
-    R: float
-    S: float
-    T: float
-    P: float
-    cooperate_label: Label
-
-
-class Encounter(NamedTuple):
-    """One remembered game, and what the agent that remembers it earned."""
-
-    step: int
-    own_strategy: Strategy
-    other_strategy: Strategy
-    payoff: float
-
-
-class Neighbor(NamedTuple):
-    agent_id: int
-    distance: float
-    angle: float
-    strategy: Strategy
-    history: tuple[Encounter, ...]  # newest first
-
-
-@dataclass(frozen=True)
-class SwarmObservation(Observation):
-    x: float
-    y: float
-    strategy: Strategy
-    score: float
-    neighbors: tuple[Neighbor, ...]  # nearest first
-    width: float
-    radius: float
-    max_speed: float
-    R: float
-    S: float
-    T: float
-    P: float
+# Observations of every sort that a model makes, given some of its constructor's arguments.
+ObservationSampler = Callable[[dict[str, Any]], Sequence[Observation]]
 
 
 @dataclass(frozen=True)
@@ -90,6 +50,28 @@ class Decision:
         if not isinstance(self.reasoning, str | None):
             raise ValueError("the reasoning must be text")
         object.__setattr__(self, "strategy", strategy)
+
+
+def without_defaults(record: Any) -> dict[str, Any]:
+    """A dataclass's or named tuple's fields, but for those that hold their default.
+
+    Only these are journalled, so that a field can be added without changing any stored run.
+    """
+    record_class: Any = type(record)
+    defaults = _defaults(record_class).items()
+    return {
+        name: value for name, default in defaults if (value := getattr(record, name)) != default
+    }
+
+
+@cache
+def _defaults(record_class: Any) -> dict[str, Any]:
+    if hasattr(record_class, "_fields"):
+        return {**dict.fromkeys(record_class._fields, MISSING), **record_class._field_defaults}
+    return {
+        each.name: each.default if each.default_factory is MISSING else each.default_factory()
+        for each in fields(record_class)
+    }
 
 
 class Policy:

@@ -8,7 +8,6 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
 from functools import cached_property
 from importlib.metadata import entry_points
 from importlib.util import cache_from_source
@@ -17,7 +16,7 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-from coopsim.agents.policy import Decision, Observation, Policy
+from coopsim.agents.policy import Decision, Observation, Policy, without_defaults
 from coopsim.configs.personality import Personality
 from coopsim.errors import CoopsimError, InputError, one_line
 from coopsim.llm.backend import Message, Reply, Request
@@ -50,7 +49,7 @@ def load_policy(personality: Personality, model: str | None = None) -> type[Poli
         sys.path.remove(folder)
     if not (isinstance(found, type) and issubclass(found, Policy)):
         raise InputError(f"policy {name}: must be a subclass of coopsim.Policy")
-    if model and model not in found.models:
+    if model and found.models is not Policy.models and model not in found.models:
         raise InputError(f"policy {name}: does not play the {model} model")
     beside = Path(folder, *found.__module__.split(".")).with_suffix(".py")
     if beside.is_file() and (loaded := _source_file(found)) and not beside.samefile(loaded):
@@ -102,7 +101,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(inner) for key, inner in value.items()}
     if hasattr(value, "_asdict"):
-        return _plain(value._asdict())
+        return _plain(without_defaults(value))
     return [_plain(inner) for inner in value] if isinstance(value, tuple) else value
 
 
@@ -112,6 +111,10 @@ class JournalledPolicy:
     def __init__(self, personality: Personality, model: str, client: Client) -> None:
         self._personality, self._model, self._client = personality, model, client
         self._name = personality.policy or ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy imports the policy anew, as its module may lie beside the config."""
+        return {name: value for name, value in vars(self).items() if name != "_policy"}
 
     @cached_property
     def _policy(self) -> Policy:
@@ -138,7 +141,7 @@ class JournalledPolicy:
         return [Decision(**json.loads(reply.text)) for reply in replies.values() if reply]
 
     def _call(self, observation: Observation) -> tuple[CallKey, Request]:
-        seen = {each.name: _plain(getattr(observation, each.name)) for each in fields(observation)}
+        seen = _plain(without_defaults(observation))
         request = Request((Message("observation", json.dumps(seen)),), 0.0, 0, observation.seed)
         return CallKey(observation.step, observation.agent_id, POLICY_ROLE), request
 

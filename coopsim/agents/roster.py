@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.personality import Personality, Spread
-from coopsim.configs.population import head_counts
-from coopsim.games import PHENOTYPE_SHARES, Floats, Ints
+from coopsim.games import Floats, Ints
 from coopsim.llm.client import derive_seed
 
 _BIG_FIVE = ("openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism")
-_ANY_TOLERANCE = Spread.model_validate({"min": 0, "max": 1})
 
 
 def stream(seed: int, purpose: str, step: int = 0) -> np.random.Generator:
@@ -48,7 +46,6 @@ class Roster:
         self.persona = np.full(self.size, None)
         self.participant = np.full(self.size, None)
         self.rule = np.full(self.size, None)
-        self.tolerance = np.full(self.size, np.nan)
         self.traits: dict[str, Floats] = {}
         for personality, members in self.groups():
             self.decided_by[members] = config.decider(personality)
@@ -82,16 +79,14 @@ class Roster:
                 self._trait(name)[member] = value
 
     def _draw_rules(self, personality: Personality, members: Ints) -> None:
-        rng, rules = stream(self.seed, f"rules {personality.name}"), personality.rules
-        if self.config.model == "dyadic":
-            mixture = head_counts(PHENOTYPE_SHARES, len(members))
-            self.rule[members] = rules.dyadic or dealt(mixture, rng)
-        elif rules.swarm and rules.swarm.always:
-            self.rule[members] = f"always-{rules.swarm.always}"
-        else:
-            self.rule[members] = "tolerance"
-            spread = (rules.swarm and rules.swarm.tolerance) or _ANY_TOLERANCE
-            self.tolerance[members] = draw(spread, rng, len(members))
+        """A model whose rules differ between agents draws them here."""
+        self.rule[members] = personality.rules.get(self.config.model)
+
+    def _rule_stream(self, personality: Personality) -> np.random.Generator:
+        return stream(self.seed, f"rules {personality.name}")
+
+    def _rule_columns(self) -> dict[str, NDArray[Any]]:
+        return {"rule": self.rule}
 
     def traits_of(self, index: int) -> Mapping[str, float]:
         values = ((name, values.item(index)) for name, values in self.traits.items())
@@ -110,10 +105,8 @@ class Roster:
         columns: dict[str, NDArray[Any]] = {
             "personality": self.personality,
             "decided_by": self.decided_by,
-            "rule": self.rule,
+            **self._rule_columns(),
         }
-        if self.config.model == "swarm":
-            columns["tolerance"] = self.tolerance
         if self.participant.any():
             columns["participant"] = self.participant
         return columns | {f"trait_{name}": values for name, values in self.traits.items()}
@@ -121,15 +114,11 @@ class Roster:
 
 def default_rule_notes(config: RunConfig) -> list[str]:
     """A sentence for each personality that plays by a rule it did not ask for."""
-    default = {
-        "dyadic": "the published mixture of phenotypes",
-        "swarm": "a tolerance drawn uniformly from [0, 1]",
-    }[config.model]
-    notes = []
+    notes, default = [], config.default_rule
     for name, count in config.counts.items():
         personality = config.personalities[name]
         if count and config.decider(personality) == "rules":
-            if getattr(personality.rules, config.model) is None:
+            if config.model not in personality.rules:
                 notes.append(f"{name} names no {config.model} rule, so it plays by {default}.")
             if personality.has_traits or personality.has_persona:
                 notes.append(f"Rules decide for {name}, so its traits or persona have no effect.")

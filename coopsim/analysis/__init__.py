@@ -4,8 +4,12 @@ from coopsim.analysis.dyadic.attention import correlation_profile, knockout_effe
 from coopsim.analysis.dyadic.comparison import compare, comparison_table, sampling_noise
 from coopsim.analysis.dyadic.cooperation_data import read_cooperation
 from coopsim.analysis.dyadic.diagnostics import bypass_matrix
-from coopsim.analysis.dyadic.matrices import cooperation_matrix, game_rates, rule_matrix
-from coopsim.analysis.dyadic.nash import nash_matrix
+from coopsim.analysis.dyadic.matrices import (
+    cooperation_matrix,
+    game_rates,
+    nash_matrix,
+    rule_matrix,
+)
 from coopsim.analysis.dyadic.phenotypes import (
     behavioral_distances,
     classical_mds,
@@ -15,7 +19,8 @@ from coopsim.analysis.dyadic.phenotypes import (
 )
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
 from coopsim.analysis.report.page import NotApplicable
-from coopsim.analysis.statistics.traits import agent_traits, swarm_behavior, trait_correlations
+from coopsim.analysis.statistics.traits import agent_traits, trait_correlations
+from coopsim.analysis.swarm.behavior import swarm_behavior
 from coopsim.analysis.swarm.dynamics import (
     clusters,
     drift,

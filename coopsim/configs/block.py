@@ -69,6 +69,15 @@ class Block(BaseModel):
         """Fill in the defaults that depend on other keys."""
         return data
 
+    @classmethod
+    def with_plain_defaults(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Stored settings, and the keys that they lack where a default is one plain value."""
+        return dict(stored) | {
+            name: field.default
+            for name, field in cls.model_fields.items()
+            if name not in stored and isinstance(field.default, str | int | float | None)
+        }
+
     @model_validator(mode="before")
     @classmethod
     def _prepare(cls, data: Any) -> Any:

@@ -2,14 +2,22 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    model_validator,
+)
 
-from coopsim.configs.block import AnyCase, BadKey, Block, Number, plain_key, suggest
+from coopsim.configs.block import BadKey, Block, Number, plain_key
 from coopsim.configs.files.yaml import read_document, validate
-from coopsim.games import DYADIC_RULES
+from coopsim.kinds import KINDS
+from coopsim.kinds.record import Kind
 
 BUILT_IN = Path(__file__).parent / "data" / "personalities"
 Unit = Annotated[Number, Field(ge=0, le=1)]
@@ -60,38 +68,18 @@ def _trait_names(traits: Any) -> Any:
 AnySpread = Annotated[Spread, BeforeValidator(_spread_in_short)]
 
 
-class SwarmRule(Block):
-    """Cooperate while the share of defecting neighbours is below a tolerance, or never waver."""
-
-    tolerance: AnySpread | None = None
-    always: Annotated[Literal["cooperate", "defect"] | None, AnyCase] = None
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if (self.tolerance is None) == (self.always is None):
-            raise ValueError("give {tolerance: ...}, always-cooperate or always-defect")
-        return self
+@cache
+def rules_block(*kinds: Kind) -> type[Block]:
+    """A personality's `rules`: for each model, what its schema takes."""
+    fields: dict[str, Any] = {kind.name: (kind.schema.rule_type | None, None) for kind in kinds}
+    return create_model("Rules", __base__=Block, **fields)
 
 
-class Rules(Block):
-    dyadic: Annotated[str | None, AnyCase] = None
-    swarm: SwarmRule | None = None
-
-    @field_validator("dyadic")
-    @classmethod
-    def _known_rule(cls, name: str | None) -> str | None:
-        if name is not None and name not in DYADIC_RULES:
-            raise ValueError(f"no rule is called {name}" + suggest(name, DYADIC_RULES))
-        return name
-
-    @field_validator("swarm", mode="before")
-    @classmethod
-    def _named_rule(cls, rule: Any) -> Any:
-        if not isinstance(rule, str):
-            return rule
-        if plain_key(rule) not in ("always_cooperate", "always_defect"):
-            raise ValueError("give {tolerance: ...}, always-cooperate or always-defect")
-        return {"always": plain_key(rule).removeprefix("always_")}
+def _rules_by_model(rules: Any) -> dict[str, Any]:
+    if isinstance(rules, Mapping):  # a stored config may list a model that is not installed
+        rules = {name: rule for name, rule in rules.items() if rule is not None}
+    checked = rules_block(*KINDS.values()).model_validate(rules)
+    return {name: rule for name, rule in checked if rule is not None}
 
 
 class Participant(Block):
@@ -113,7 +101,7 @@ class Personality(Block):
         default_factory=dict
     )
     persona: str | None = None
-    rules: Rules = Rules()
+    rules: Annotated[dict[str, Any], BeforeValidator(_rules_by_model)] = Field(default_factory=dict)
     scripted: bool = False
     policy: str | None = None
     participants: tuple[Participant, ...] = ()

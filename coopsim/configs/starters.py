@@ -10,6 +10,11 @@ from coopsim.configs.presets import presets
 from coopsim.errors import InputError
 
 _TEMPLATE = Path(__file__).parent / "data" / "personality-template.yaml"
+_PACK_HEADER = """\
+# The default prompt pack. It follows the design of the two papers; the wording is coopsim's own.
+# Templates are sandboxed Jinja. A copy needs to keep only the keys that it changes.
+name: edited
+"""
 
 
 def create_file(path: Path, text: str) -> Path:
@@ -22,11 +27,15 @@ def create_file(path: Path, text: str) -> Path:
 
 
 def copy_preset(name: str, out: Path | None) -> Path:
-    known = presets() | {"prompts": DEFAULT_PACK}
+    known = presets()
+    if name == "prompts":
+        sections = (
+            path.read_text(encoding="utf-8") for path in sorted(DEFAULT_PACK.glob("*.yaml"))
+        )
+        return create_file(_destination(name, out), "\n".join([_PACK_HEADER, *sections]))
     if name not in known:
-        raise InputError(f"{name}: no such preset" + suggest(name, known))
-    text = known[name].read_text(encoding="utf-8").replace("\nname: default\n", "\nname: edited\n")
-    return create_file(_destination(name, out), text)
+        raise InputError(f"{name}: no such preset" + suggest(name, [*known, "prompts"]))
+    return create_file(_destination(name, out), known[name].read_text(encoding="utf-8"))
 
 
 def new_personality(name: str, out: Path | None) -> Path:

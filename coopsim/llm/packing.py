@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zlib
 from typing import Any
 
 import zstandard
@@ -23,16 +24,23 @@ def encode_request(request: Request) -> bytes:
 
 def pack_reading(reading: dict[str, Any], reply: str) -> str:
     """A long text that stands in the reply is kept as its place there, [start, end]."""
-    packed = dict(reading)
+    packed = reading | {"crc": _checksum(reply)}
     for name, value in reading.items():
         if isinstance(value, str) and len(value) > _SHORT_TEXT and value in reply:
             packed[name] = [reply.index(value), reply.index(value) + len(value)]
     return json.dumps(packed, separators=(",", ":"))
 
 
-def unpack_reading(packed: str, reply: str) -> dict[str, Any]:
-    fields = json.loads(packed).items()
-    return {name: reply[slice(*v)] if isinstance(v, list) else v for name, v in fields}
+def _checksum(reply: str) -> int:
+    return zlib.crc32(reply.encode(errors="replace"))
+
+
+def unpack_reading(packed: str, reply: str) -> dict[str, Any] | None:
+    """None if the reply is no longer the one that was read, so that a replay notices an edit."""
+    fields = json.loads(packed)
+    if fields.pop("crc", _checksum(reply)) != _checksum(reply):
+        return None
+    return {name: reply[slice(*v)] if isinstance(v, list) else v for name, v in fields.items()}
 
 
 class RequestCompressor:

@@ -1,4 +1,4 @@
-"""What the two models share: a config, a seed, a roster, and a step that can fail safely."""
+"""What all models share: a config, a seed, a roster, and a step that can fail safely."""
 
 import secrets
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from coopsim.agents.roster import Roster
+from coopsim.agents.roster_agent import RosterAgent
 from coopsim.configs.checking import config_from
 from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import CoopsimError, InputError
@@ -37,6 +38,8 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
     """A step is observe, decide, apply. Nothing changes until every decision is in."""
 
     kind: ClassVar[str]
+    agent_class: ClassVar[type[RosterAgent]] = RosterAgent  # a subclass may name its own
+    roster_class: ClassVar[type[Roster]] = Roster
     config: Config
     datacollector: ArrayCollector
 
@@ -61,38 +64,50 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
         self._start(config, Client.standalone(config, backend))  # type: ignore[arg-type]
 
     def _start(self, config: Config, client: Client) -> None:
+        self.step = self._on_the_clock  # type: ignore[method-assign]  # Mesa wraps what it finds
         super().__init__(rng=config.seed)
-        self.config, self.client, self.roster = config, client, Roster(config)
+        # Mesa 4 counts no steps. `steps` includes the one being taken, as in Mesa 3.
+        self.steps = self.steps_taken = 0
+        self.config, self.client, self.roster = config, client, self.roster_class(config)
         self._set_up()
-        # Mesa 3.3 keeps every model alive for good through its id counter.
+        # Mesa 3.3 alone keeps every model alive for good, through its id counter.
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
         self._collect()
 
     def step(self) -> None:
-        try:
-            if len(self.agents) != self.roster.size:
-                raise CoopsimError("the population is fixed: agents cannot be added or removed")
-            decisions = self._decide()
-        except BaseException:
-            self._turn_back_the_clock()
-            raise
-        self._apply(decisions)
+        if len(self.agents) != self.roster.size:
+            raise CoopsimError("the population is fixed: agents cannot be added or removed")
+        self._apply(self._decide())
+        self.steps_taken = self.steps
         self._collect()
+
+    def decide_ahead(self) -> None:
+        """A model whose steps do not depend on one another may ask for the coming ones now."""
 
     def _collect(self) -> None:
         self.datacollector.collect(self)
         self.running = self.steps < self.config.last_step
 
-    def _turn_back_the_clock(self) -> None:
-        """Mesa counts a step before it is taken, and from 3.5 schedules none after an error."""
-        self.steps -= 1
-        if schedule := getattr(self, "_default_schedule", None):
-            self.time -= 1
-            schedule.stop()
-            schedule.schedule = type(schedule.schedule)(interval=1.0, start=self.time + 1)
-            schedule.start()
-        elif hasattr(self, "time"):
-            self.time -= 1
+    def _on_the_clock(self) -> None:
+        """Take the step that Mesa's clock has reached. One that fails can be taken again."""
+        self.steps = self.steps_taken + 1
+        try:
+            type(self).step(self)
+        except BaseException:
+            self._restart_the_clock(turn_back=self.steps_taken < self.steps)
+            self.steps = self.steps_taken
+            raise
+        self.steps_taken = self.steps
+
+    def _restart_the_clock(self, *, turn_back: bool) -> None:
+        """From Mesa 3.5 on, steps are recurring events, and an error ends their recurrence."""
+        if hasattr(self, "time"):
+            self.time -= turn_back
+        if hasattr(self, "schedule_recurring"):
+            from mesa.time import Priority, Schedule
+
+            every_step = Schedule(interval=1.0, start=self.time + 1)
+            self.schedule_recurring(self._on_the_clock, every_step, Priority.HIGH)
 
     @property
     def calls(self) -> pd.DataFrame:

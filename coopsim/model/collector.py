@@ -1,6 +1,9 @@
 """A Mesa DataCollector that takes whole arrays, and can hand its rows over to be written."""
 
+import itertools
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -43,31 +46,89 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     return frame.astype({"cooperated": "boolean"}) if "cooperated" in frame else frame
 
 
+def _reported(values: Sequence[Any]) -> pa.Array:
+    """What a user's reporter gave. Values that no column can hold are kept as text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
+
+
+def _report(reporter: Any, agent: Any) -> Any:
+    """Takes the forms of reporter that Mesa does: a name, a function, or [function, arguments]."""
+    if isinstance(reporter, str):
+        return getattr(agent, reporter, None)
+    return reporter[0](agent, *reporter[1]) if isinstance(reporter, list) else reporter(agent)
+
+
 class ArrayCollector(DataCollector):  # type: ignore[misc]
-    """`columns` gives a step's agent rows, `agent_id` first. It must not share mutable arrays."""
+    """A row for each step, however often it is collected. Users may add reporters to it.
+
+    `totals` gives a step's model row. `columns` gives its agent rows, `agent_id` first, and must
+    not share mutable arrays.
+    """
 
     def __init__(
         self,
-        model_reporters: Mapping[str, Any],
+        model: Any,
+        totals: Callable[[], Mapping[str, float]],
         columns: Callable[[], Mapping[str, Column]],
-        identity: Mapping[str, NDArray[Any]],
     ) -> None:
-        super().__init__(model_reporters=dict(model_reporters))
-        self._columns = columns
+        self._totals, self._columns, self._latest = totals, columns, totals()
+        super().__init__({name: [self._total, [name]] for name in self._latest})
         self._identity = {
-            name: _to_arrow([values], [len(values)]) for name, values in identity.items()
+            name: _to_arrow([values], [len(values)])
+            for name, values in model.roster.columns().items()
         }
+        # Mesa finds a table's columns among the reporters. Ours have None in place of a function.
+        self._own_columns = dict.fromkeys([*list(columns())[1:], *self._identity])
+        self.agent_reporters = dict(self._own_columns)
         self._held: dict[int, Mapping[str, Any]] = {}
-        self._handed_over = 0
-        self.rows_held = 0
-        self._agent_records = _MesaRecords(self)
+        self._added: dict[int, dict[str, list[Any]]] = {}  # by users' agent reporters
+        self._collected = self._handed_over = self.rows_held = 0
+        self._agent_records = _MesaRecords(self)  # batch_run reads no other place
+
+    def _total(self, name: str) -> float:
+        return self._latest[name]
 
     def collect(self, model: Any) -> None:
-        self.agent_reporters = {}  # so that Mesa collects the model's variables alone
-        super().collect(model)
-        self._held[model.steps] = columns = self._columns()
-        self.rows_held += len(self._held[model.steps]["agent_id"])
-        self.agent_reporters = dict.fromkeys([*list(columns)[1:], *self._identity])
+        step, added = model.steps_taken, self._added_reporters()
+        self._latest, self.agent_reporters = self._totals(), {}  # Mesa is to skip the agents
+        for name in self.model_reporters:
+            self.model_vars.setdefault(name, [None] * self._collected)
+            self.model_vars[name][:0] = [None] * (self._collected - len(self.model_vars[name]))
+        try:
+            if step < self._collected:
+                self._collect_again(model)
+            else:
+                super().collect(model)
+                self._collected += 1
+        finally:
+            self.agent_reporters = self._own_columns | added
+        if step >= self._handed_over:
+            columns = self._columns()
+            ids: Any = columns["agent_id"]
+            self.rows_held += len(ids) * (step not in self._held)
+            self._held[step] = columns
+            if added:
+                agents = {agent.unique_id: agent for agent in model.agents}
+                self._added[step] = {
+                    name: [deepcopy(_report(reporter, agents[each])) for each in ids.tolist()]
+                    for name, reporter in added.items()
+                }
+
+    def _collect_again(self, model: Any) -> None:
+        again = DataCollector(self.model_reporters)
+        again.collect(model)
+        for name, (value,) in again.model_vars.items():
+            self.model_vars[name][-1] = value
+
+    def _added_reporters(self) -> dict[str, Any]:
+        added = {name: each for name, each in self.agent_reporters.items() if each is not None}
+        for name in added.keys() & {*self._own_columns, "step", "agent_id"}:
+            warnings.warn(f"the agent table has its own {name}; rename that reporter", stacklevel=2)
+            del added[name]
+        return added
 
     def agent_table(self, steps: list[int] | None = None) -> pa.Table:
         """The tidy agent table, for the steps that have not been handed over."""
@@ -79,13 +140,19 @@ class ArrayCollector(DataCollector):  # type: ignore[misc]
         places = table["agent_id"].to_numpy() - 1
         for name, values in self._identity.items():
             table = table.append_column(name, values.take(places))
+        for name in self._added_reporters():
+            reported = (
+                self._added.get(step, {}).get(name, [None] * size)
+                for step, size in zip(steps, sizes, strict=True)
+            )
+            table = table.append_column(name, _reported(list(itertools.chain(*reported))))
         return table
 
     def model_table(self, start: int = 0) -> pa.Table:
-        columns = {name: values[start:] for name, values in self.model_vars.items()}
-        steps = np.arange(start, start + len(next(iter(columns.values()))))
-        arrays = {name: pa.array(np.array(v), from_pandas=True) for name, v in columns.items()}
-        return pa.table({"step": steps, **arrays})
+        columns = {name: _reported(values[start:]) for name, values in self.model_vars.items()}
+        for name in columns.keys() & self._latest.keys():
+            columns[name] = pa.array(np.array(self.model_vars[name][start:]), from_pandas=True)
+        return pa.table({"step": np.arange(start, self._collected), **columns})
 
     def hand_over(self) -> dict[str, pa.Table]:
         """The rows since the last time. The agents' are then forgotten, so memory stays flat."""
@@ -93,7 +160,7 @@ class ArrayCollector(DataCollector):  # type: ignore[misc]
             return {}
         tables = {"agents": self.agent_table(), "model": self.model_table(self._handed_over)}
         self._handed_over += len(self._held)
-        self._held, self.rows_held = {}, 0
+        self._held, self._added, self.rows_held = {}, {}, 0
         return tables
 
     def get_agent_vars_dataframe(self) -> pd.DataFrame:

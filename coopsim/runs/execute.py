@@ -17,8 +17,6 @@ from coopsim.llm.client import Client, Interrupted
 from coopsim.llm.journal import Journal
 from coopsim.llm.switchboard import Switchboard
 from coopsim.model.base import CoopModel
-from coopsim.model.dyadic.model import DyadicModel
-from coopsim.model.swarm.model import SwarmModel
 from coopsim.runs.folder.loading import open_journal
 from coopsim.runs.folder.manifest import (
     JOURNAL,
@@ -30,7 +28,6 @@ from coopsim.runs.folder.manifest import (
 )
 from coopsim.runs.folder.tables import ROWS_AT_ONCE, TableWriter, has_tables
 
-MODELS: dict[str, type[CoopModel[Any]]] = {"swarm": SwarmModel, "dyadic": DyadicModel}
 _SECONDS_BETWEEN_WRITES = 3.0
 
 
@@ -82,6 +79,14 @@ def refuse_another_experiment(folder: Path, before: RunConfig, now: RunConfig) -
         raise InputError(f"{folder} holds another experiment: {change}; choose another --out")
 
 
+def refuse_a_subclass(folder: Path, manifest: dict[str, Any]) -> None:
+    if made_by := manifest.get("model_class"):
+        raise InputError(
+            f"{folder} holds another experiment: it was made by the subclass {made_by}, which a "
+            "config cannot name; choose another --out"
+        )
+
+
 def is_complete(folder: Path, manifest: dict[str, Any], digests: dict[str, str | None]) -> bool:
     if manifest["status"] != "complete" or not has_tables(folder):
         return False
@@ -111,6 +116,7 @@ def execute(
         earlier = earlier_manifest(folder, "run")
         if earlier and holds_results(folder, earlier):
             refuse_another_experiment(folder, stored_config(earlier), config)
+            refuse_a_subclass(folder, earlier)
             if is_complete(folder, earlier, digests):
                 return
             if earlier["models_answered"] and not (folder / JOURNAL).exists():
@@ -119,6 +125,7 @@ def execute(
         if replay_of:
             source = earlier_manifest(replay_of, "run") or {}
             manifest |= {key: source[key] for key in ("notes", "policy_digests")}
+            manifest |= {key: source[key] for key in source.keys() & {"model_class"}}
             manifest["replayed_from"] = {key: source[key] for key in ("started", "versions")}
         write_manifest(folder, manifest)
         if replay_of:
@@ -146,7 +153,7 @@ def _record(
     manifest: dict[str, Any],
     watch: Callable[[CoopModel[Any]], None],
 ) -> None:
-    model, tables = MODELS[config.model].from_config(config, client), TableWriter(folder)
+    model, tables = config.kind.model.from_config(config, client), TableWriter(folder)
     watch(model)
 
     def save(status: str, message: str | None = None) -> None:
@@ -166,7 +173,7 @@ def _record(
                 saved = time.monotonic()
             if client.stop.is_set():
                 raise Interrupted
-            if isinstance(model, DyadicModel) and client.switchboard:
+            if client.switchboard:
                 model.decide_ahead()
             model.step()
     except Exception as error:

@@ -43,11 +43,8 @@ def stoppable() -> Iterator[threading.Event]:
 
 def _share_done(model: CoopModel[Any]) -> float:
     config, client = model.config, model.client
-    per_step = 2 * len(config.games) if config.model == "dyadic" else math.inf
-    steps_in_batch = max(1.0, client.deciding / per_step)
-    # While a swarm decides, Mesa has already counted the step.
-    steps = model.steps - (config.model == "swarm" and client.deciding > 0)
-    steps += steps_in_batch * client.decided / max(client.deciding, 1)
+    steps_in_batch = max(1.0, client.deciding / config.rows_per_step)
+    steps = model.steps_taken + steps_in_batch * client.decided / max(client.deciding, 1)
     return float(min(1.0, steps / max(config.last_step, 1)))
 
 

@@ -1,6 +1,8 @@
 """Rebuilding a folder from its config and its journal, and checking that it comes out the same."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +36,8 @@ def rebuild(source: Run | Sweep, out: Path, stop: threading.Event, progress: boo
     tracker = Tracker("replay", len(source.planned) if isinstance(source, Sweep) else 1)
     with tracker.shown(progress):
         if isinstance(source, Run):
-            return _rebuild_run(source, out, stop, tracker)
+            with _blaming_a_subclass(source, out):
+                return _rebuild_run(source, out, stop, tracker)
         problems = []
         with locked(out):
             write_manifest(out, source.manifest | {"status": "running"})
@@ -49,14 +52,28 @@ def rebuild(source: Run | Sweep, out: Path, stop: threading.Event, progress: boo
     return None
 
 
+@contextmanager
+def _blaming_a_subclass(source: Run, out: Path) -> Iterator[None]:
+    """A subclass that changed no result replays like the stock model."""
+    try:
+        yield
+    except Diverged as error:
+        if not (made_by := source.manifest.get("model_class")):
+            raise
+        message = (
+            f"{source.path} cannot be replayed: it was made by the subclass {made_by}, whose code "
+            f"a replay never runs, and without it {error}"
+        )
+        write_manifest(out, read_manifest(out) | {"status": "failed", "message": message})
+        raise Diverged(message) from None
+
+
 def _rebuild_run(source: Run, out: Path, stop: threading.Event, tracker: Tracker) -> None:
     name = source.path.name
     config = stored_config(source.manifest)
     stopped = source.status == "stopped" and has_tables(source.path)
     if stopped:  # it is rebuilt as far as it got
-        step = len(source.model_vars) - 1
-        shorter = {"steps": step} if config.model == "swarm" else {"repetitions": 2 * step}
-        config = config.model_copy(update=shorter)
+        config = config.ending_at(len(source.model_vars) - 1)
     planned = PlannedRun(name, source.parameters, config)
     try:
         execute(planned, out, None, stop, tracker.watcher(name), replay_of=source.path)
@@ -67,6 +84,11 @@ def _rebuild_run(source: Run, out: Path, stop: threading.Event, tracker: Tracker
     if stopped:
         kept = {key: source.manifest[key] for key in ("status", "message", "config")}
         write_manifest(out, read_manifest(out) | kept)
+    if has_tables(source.path) and (lost := _columns(source.path) - _columns(out)):
+        manifest = read_manifest(out)
+        names = ", ".join(sorted(name for _, name in lost))
+        manifest["notes"].append(f"The replay lacks the columns that were added by hand: {names}.")
+        write_manifest(out, manifest)
     if stopped or (source.status == "complete" and has_tables(source.path)):
         differences = filter(None, (_first_difference(source.path, out, name) for name in TABLES))
         if found := min(differences, default=None):
@@ -79,6 +101,10 @@ def _rebuild_run(source: Run, out: Path, stop: threading.Event, tracker: Tracker
     tracker.ended(name, complete=True)
 
 
+def _columns(folder: Path) -> set[tuple[str, str]]:
+    return {(t, name) for t in TABLES for name in pq.read_schema(folder / f"{t}.parquet").names}
+
+
 def _first_difference(stored: Path, rebuilt: Path, table: str) -> tuple[int, str] | None:
     """The earliest step and column that differ beyond rounding. One column is read at a time."""
 
@@ -88,7 +114,7 @@ def _first_difference(stored: Path, rebuilt: Path, table: str) -> tuple[int, str
         return found[name]
 
     steps, differences = column(rebuilt, "step").to_numpy(), []
-    for name in pq.read_schema(stored / f"{table}.parquet").names:
+    for name in (name for of, name in _columns(stored) & _columns(rebuilt) if of == table):
         old, new = column(stored, name), column(rebuilt, name)
         if len(old) != len(new):
             return 0, f"the number of rows of {table}.parquet"

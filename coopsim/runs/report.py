@@ -1,26 +1,21 @@
 """`coopsim report`: from run folders and data files to one page."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
-import pandas as pd
-
-from coopsim.analysis.dyadic.cooperation_data import read_cooperation
-from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R
-from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
-from coopsim.analysis.measures import measure_run
-from coopsim.analysis.report.conditions import Condition, MatrixSource, parameter_label
-from coopsim.analysis.report.outline import HUMAN, Subject, build_page
+from coopsim.analysis.report.chapter import ChapterInputs
+from coopsim.analysis.report.conditions import Condition, parameter_label
+from coopsim.analysis.report.measures import measure_run
+from coopsim.analysis.report.outline import Subject, build_page
 from coopsim.analysis.report.writing import write_page
-from coopsim.analysis.swarm.sentiment_model import SentimentScorer
 from coopsim.errors import CoopsimError, InputError
+from coopsim.kinds import KINDS, kind_named
 from coopsim.runs.attention.folder import is_attention, load_attention, with_attention
 from coopsim.runs.folder.loading import RUNS, Run, Sweep, load_run
 from coopsim.runs.sweep.summary import RunOutcome, outcome_of, outcomes, save_summary
 
 SENTIMENT_SAMPLE = 1000
-SENTIMENT_SCORES = ".sentiment.sqlite"
 
 
 def write_report(
@@ -45,50 +40,58 @@ def write_report(
     out = default if out is None else Path(out).expanduser()
     attention = [load_attention(path) for path in inputs if is_attention(path)]
     inputs = [path for path in inputs if not is_attention(path)]
-    subject = _gather(inputs, None if reference is None else Path(reference).expanduser())
-    with closing(SentimentScorer(out / SENTIMENT_SCORES)) as scorer:
-        page = build_page(subject, scorer, sentiment_sample) if inputs else None
-        return write_page(with_attention(page, attention), out)
-
-
-def _gather(inputs: Sequence[Path], reference: Path | None) -> Subject:
-    subject, names = Subject(), {HUMAN, "nash"}
-    if reference is not None:
-        subject.references.append(_read_file(reference, names))
-    subject.files = [_read_file(path, names) for path in inputs if path.is_file()]
+    names = {name for kind in KINDS.values() for name in kind.chapter.reserved_names}
+    compared = [] if reference is None else [Path(reference).expanduser()]
+    references = {_name_of(path.resolve(), names): path for path in compared}
+    files = {_name_of(path.resolve(), names): path for path in inputs if path.is_file()}
     folders = [load_run(path) for path in inputs if not path.is_file()]
-    human = None
-    if subject.files or any(folder.config["model"] == "dyadic" for folder in folders):
-        try:
-            human = human_matrix()
-            subject.references.append(MatrixSource(HUMAN, human, payoffs=(PAPER_R, PAPER_P)))
-        except DataUnavailable as error:
-            subject.notes.append(f"No comparison with the published humans: {error}")
-    elif reference is not None:
-        raise InputError(f"{reference}: a reference applies to dyadic games, and there are none")
+    models = {folder.config["model"] for folder in folders} | set(map(_model_of, files.values()))
+    for path in compared:
+        if (model := _model_of(path)) not in models:
+            title = kind_named(model).title.lower()
+            raise InputError(f"{path}: a reference applies to {title}, and there are none")
+    subject, chapters = _gather(folders, list(files), names), []
+    for model in sorted(models):
+        own_files, own_references = (
+            {name: path for name, path in paths.items() if _model_of(path) == model}
+            for paths in (files, references)
+        )
+        asked = ChapterInputs(own_files, own_references, out, sentiment_sample)
+        chapters.append(kind_named(model).chapter(subject.conditions(model), asked))
+    page = build_page(subject, chapters) if inputs else None
+    return write_page(with_attention(page, attention), out)
+
+
+def _model_of(path: Path) -> str:
+    """The model whose chapter reads a data file. Later models are asked first."""
+    return next(kind.name for kind in reversed(KINDS.values()) if kind.chapter.reads(path))
+
+
+def _gather(folders: Sequence[Run | Sweep], file_names: list[str], names: set[str]) -> Subject:
+    subject = Subject()
     studies = _studies(folders)
     for path, members in studies.items():
         title = _name_of(path, names)
         subject.titles.append(title)
-        prefix = f"{title}: " if len(studies) + len(subject.files) > 1 else ""
+        prefix = f"{title}: " if len(studies) + len(file_names) > 1 else ""
         if isinstance(members[0], Sweep):
-            found = list(outcomes(members[0], human))
+            found = list(outcomes(members[0]))
             try:
                 save_summary(members[0], found)
             except CoopsimError as error:  # someone else's sweep can still be reported elsewhere
                 subject.notes.append(f"summary.csv was not updated: {error}")
         else:
             runs = [run for run in members if isinstance(run, Run)]
-            found = [outcome_of(run, run.path.resolve().name, human) for run in runs]
+            found = [outcome_of(run, run.path.resolve().name) for run in runs]
             if len(found) == 1:
-                found = [_as_far_as_it_got(found[0], human)]
+                found = [_as_far_as_it_got(found[0])]
         subject.studies.append(_conditions(title, prefix, found, members[0]))
         subject.left_out += [
             {"run": prefix + each.name, "status": each.status, "message": each.message or ""}
             for each in found
             if each.trial is None
         ]
-    subject.titles += [source.name for source in subject.files]
+    subject.titles += file_names
     _say_who_decided(subject.conditions())
     return subject
 
@@ -117,12 +120,12 @@ def _planned_together(folder: Path, members: Sequence[Run | Sweep]) -> bool:
     return False
 
 
-def _as_far_as_it_got(outcome: RunOutcome, human: pd.DataFrame | None) -> RunOutcome:
+def _as_far_as_it_got(outcome: RunOutcome) -> RunOutcome:
     """A run that stands alone is shown even when unfinished, and marked as such."""
     run = outcome.run
     if run is None or run.status == "complete" or not (run.model_vars["step"] > 0).any():
         return outcome
-    return outcome._replace(trial=measure_run(run, human))
+    return outcome._replace(trial=measure_run(run))
 
 
 def _conditions(
@@ -150,16 +153,6 @@ def _say_who_decided(conditions: Sequence[Condition]) -> None:
             condition.name += " (scripted)"
         elif some_model and "llm" not in condition.deciders:
             condition.name += f" ({condition.decided_by})"
-
-
-def _read_file(path: Path, names: set[str]) -> MatrixSource:
-    data = read_cooperation(path)
-    payoffs = None
-    if data.R is not None or data.P is not None:
-        payoffs = (PAPER_R if data.R is None else data.R, PAPER_P if data.P is None else data.P)
-    return MatrixSource(
-        _name_of(path.resolve(), names), data.matrix, data.variance, payoffs, data.notes
-    )
 
 
 def _name_of(path: Path, taken: set[str]) -> str:

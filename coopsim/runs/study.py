@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coopsim.configs.study.plan import ConfigSource, PlannedRun, Study, load_study
+from coopsim.configs.reading import ConfigSource
+from coopsim.configs.study.plan import PlannedRun, Study, load_study
 from coopsim.errors import InputError, RunStopped, one_line
 from coopsim.llm.backend import Backend
 from coopsim.llm.client import check_budget

@@ -2,19 +2,16 @@
 
 from typing import Any
 
+from coopsim.agents.expected_calls import Range
+from coopsim.analysis.report.conditions import who_took_part
 from coopsim.analysis.report.page import Caution, Page, Table
 from coopsim.configs.study.plan import Study
+from coopsim.kinds import kind_named
 from coopsim.llm.pricing import dollars
-from coopsim.runs.estimate import Range, estimate
+from coopsim.runs.deciders import DECIDERS
+from coopsim.runs.estimate import estimate
 from coopsim.runs.folder.loading import Run, Sweep
 from coopsim.runs.folder.manifest import MANIFEST
-
-DECIDERS = {
-    "rules": "rules",
-    "llm": "a language model",
-    "scripted": "a script",
-    "python": "a Python policy",
-}
 
 
 def _span(values: Range, form: str = "{:,.0f}") -> str:
@@ -76,23 +73,20 @@ def _describe_usage(manifest: dict[str, Any]) -> list[str]:
 
 
 def describe_run(run: Run) -> list[str]:
-    rounds, config = run.model_vars.iloc[1:], run.config
-    deciders = run.read_agents(["decided_by"], steps=[1])["decided_by"].unique()
-    by = " and ".join(sorted(DECIDERS[decider] for decider in deciders))
-    if rounds.empty:
+    steps, config = run.model_vars.iloc[1:], run.config
+    if steps.empty:
         return [f"  {config['model']}, seed {config['seed']}: no step was taken"]
-    rate = run.read_agents(["cooperated"])["cooperated"] if config["model"] == "dyadic" else None
-    mean = (
-        rounds["cooperation_rate"].mean()
-        if rate is None or config["exact"]
-        else rate.astype(float).mean()
-    )
-    shown = "no decision was resolved" if mean != mean else f"mean cooperation {mean:.3f}"
+    deciders = who_took_part(run, ["decided_by"])["decided_by"].unique()
+    by = " and ".join(sorted(DECIDERS[decider] for decider in deciders))
+    measures = kind_named(config["model"]).measures
+    name, label = next(iter(measures.labels.items()))
+    mean, what = measures.of_run(run).measures[name], label.lower().removesuffix(" rate")
+    shown = "no decision was resolved" if mean != mean else f"mean {what} {mean:.3f}"
     lines = [f"  {config['model']}, seed {config['seed']}, decided by {by}: {shown}"]
-    if run.manifest["usage"]["calls"]:
-        columns = ("unreadable", "capped") if rate is None else ("unresolved", "bypassed")
-        decisions = run.manifest["usage"]["calls"] if rate is None else len(rate)
-        counts = ", ".join(f"{rounds[name].sum():,} {name}" for name in columns)
+    if run.manifest["usage"]["calls"] and measures.failures:
+        rows = run.read_agents(["step", "decided_by"])
+        decisions = ((rows["step"] > 0) & rows["decided_by"].isin(["llm", "scripted"])).sum()
+        counts = ", ".join(f"{steps[name].sum():,} {name}" for name in measures.failures)
         lines.append(f"  of {decisions:,} decisions: {counts}")
     return lines + _describe_usage(run.manifest)
 

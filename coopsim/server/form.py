@@ -8,65 +8,38 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from coopsim.configs.checking import config_from
-from coopsim.configs.models.shared import RunConfig, SwarmConfig
+from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import InputError
-from coopsim.games import GRIDS
 from coopsim.model.base import draw_seed
 from coopsim.server.personalities import offered_personalities
-from coopsim.server.timeline import rows_per_step
+from coopsim.server.timeline import view_of
 from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
 
-MAX_ROWS, MAX_PAIRS = 20_000_000, 2_000_000  # a live model holds its whole past in memory
-# Nothing else can be set from the page: no address, key, model name, budget or path.
-_CONTROLS = {
-    "swarm": {
-        "n_agents": "The number of agents",
-        "memory_length": "Games remembered with each other agent",
-        "radius": "Agents this close are neighbours, and play",
-        "max_speed": "The longest move in a step",
-        "mutation": "The chance that a strategy flips in a step",
-        "width": "The side of the torus",
-        "steps": "Where the run ends",
-    },
-    "dyadic": {
-        "games": "The grid of S and T",
-        "repetitions": "Decisions in each game, two to a round",
-    },
-}
-_LLM_CONTROLS = {
-    "swarm": {
-        "llm.temperature": "The sampling temperature",
-        "max_invalid_share": "Stop when a larger share of the replies is unreadable",
-    },
-    "dyadic": {
-        "llm.temperature": "The player’s sampling temperature",
-        "stage": "How the answer is asked for and checked",
-        "labels": "How A and B are assigned to cooperation",
-        "exact": "Read the letters’ probabilities in place of sampling; needs the simple stage",
-    },
-}
+MAX_ROWS = 20_000_000  # a live model holds its whole past in memory
 _PAYOFFS = {"R": "Reward", "S": "Sucker’s payoff", "T": "Temptation", "P": "Punishment"}
-_OWN_GRID = "as in the config"
+_OWN_VALUE = "as in the config"
 
 
 class Form:
     def __init__(self, workspace: Workspace, model: str) -> None:
-        self._workspace, self._model = workspace, model
+        self._workspace, self._page = workspace, view_of(model)
         self._base = dict(workspace.settings)
-        if model != workspace.config.model:  # the other model borrows what both understand
+        if model != workspace.config.model:  # another model borrows what all understand
             shared = self._base.keys() & {"seed", "llm", "budget"}
             self._base = {"model": model} | {key: self._base[key] for key in shared}
         self._start = (
             workspace.config if model == workspace.config.model else config_from(self._base)
         )
-        self._payoffs = {f"payoffs.{k}": _PAYOFFS[k] for k, _ in self._get("payoffs")}
-        self._llm_controls = _LLM_CONTROLS[model] if self._start.llm else {}
-        keys = ("seed", *_CONTROLS[model], *self._payoffs, *self._llm_controls)
+        self._payoffs = {
+            f"payoffs.{k}": _PAYOFFS[k] for k, _ in getattr(self._start, "payoffs", ())
+        }
+        self._llm_controls = self._page.llm_controls if self._start.llm else {}
+        keys = ("seed", *self._page.controls, *self._payoffs, *self._llm_controls)
         self.values: dict[str, Any] = {key: self._get(key) for key in keys}
-        if model == "dyadic":
-            named = self._base.get("games", "original")
-            self.values["games"] = named if isinstance(named, str) else _OWN_GRID
+        for key in self._start.named_values.keys() & self.values.keys():
+            named = self._base.get(key, type(self._start).model_fields[key].default)
+            self.values[key] = named if isinstance(named, str) else _OWN_VALUE
         if self.values["seed"] is None:
             self.values["seed"] = draw_seed()
         self.use_llm = self._start.llm is not None
@@ -95,12 +68,14 @@ class Form:
 
     def config(self) -> RunConfig:
         """Raises `InputError` for a wrong value."""
-        values = {key: value for key, value in self.values.items() if value != _OWN_GRID}
+        values = {key: value for key, value in self.values.items() if value != _OWN_VALUE}
         settings = dict(self._base)
         if not self.use_llm:
             values = {key: value for key, value in values.items() if key not in self._llm_controls}
             settings = {
-                k: v for k, v in settings.items() if k not in ("llm", "judge", "exact", "budget")
+                k: v
+                for k, v in settings.items()
+                if k not in ("llm", "budget", *self._page.needs_llm)
             }
         for name in self.population.keys() - self.offered.keys():
             raise InputError(f"population: the file of {name} is gone or has a fault")
@@ -132,7 +107,7 @@ class Form:
             "llm": llm and {"name": llm.model, "scripted": llm.backend == "scripted"},
             "use_llm": self.use_llm,
             "llm_controls": self._controls(self._llm_controls if self.use_llm else {}),
-            "controls": self._controls(_CONTROLS[self._model]),
+            "controls": self._controls(self._page.controls),
             "payoffs": self._controls(self._payoffs),
             "seed": str(self.values["seed"]),
             "population": [[name, _shown(share)] for name, share in self.population.items()],
@@ -150,9 +125,9 @@ class Form:
         block: BaseModel = self._get(parent) if parent else self._start
         field, value = type(block).model_fields[name], self.values[key]
         control: View = {"key": key, "name": name, "hint": hint, "value": _shown(value)}
-        if key == "games":
-            own = [_OWN_GRID] if isinstance(self._base.get("games"), dict) else []
-            return control | {"kind": "choice", "choices": [*GRIDS, *own]}
+        if names := self._start.named_values.get(key):
+            own = [] if isinstance(self._base.get(key, ""), str) else [_OWN_VALUE]
+            return control | {"kind": "choice", "choices": [*names, *own]}
         if choices := get_args(field.annotation):
             return control | {"kind": "choice", "choices": list(choices)}
         if field.annotation is bool:
@@ -175,17 +150,8 @@ def _shown(value: Any) -> str:
 
 
 def refuse_too_large(config: RunConfig) -> None:
-    rows = (
-        rows_per_step(config.model_dump(include={"model", "n_agents", "games"})) * config.last_step
-    )
-    if rows > MAX_ROWS:
+    view_of(config.model).refuse_too_large(config, live=True)
+    if (rows := config.rows_per_step * config.last_step) > MAX_ROWS:
         raise InputError(
             f"{rows:,} rows are over a live session's limit of {MAX_ROWS:,}; use coopsim run"
         )
-    if isinstance(config, SwarmConfig):
-        within_reach = min(1.0, math.pi * min(config.radius / config.width, 1) ** 2)
-        if (pairs := round(within_reach * config.n_agents**2 / 2)) > MAX_PAIRS:
-            raise InputError(
-                f"about {pairs:,} pairs of neighbours are over a live session's limit of "
-                f"{MAX_PAIRS:,}; raise width, or lower n_agents or radius"
-            )

@@ -8,8 +8,7 @@ from coopsim.configs.files.yaml import read_document, validate
 from coopsim.configs.personality import Personality, built_in_personalities, read_personality
 from coopsim.configs.study.plan import Study
 from coopsim.errors import InputError
-
-_OF_OTHER_FILES = {"model", "swarm", "dyadic"}  # keys of a config or a prompt pack
+from coopsim.kinds import KINDS
 
 
 def offered_personalities(
@@ -21,7 +20,8 @@ def offered_personalities(
     for path in _yaml_files(folders):
         try:
             keys = set(map(plain_key, read_document(path).data))
-            if keys & _OF_OTHER_FILES or not keys & (Personality.model_fields.keys()):
+            of_a_config_or_a_pack = keys & {"model", *KINDS}
+            if of_a_config_or_a_pack or not keys & (Personality.model_fields.keys()):
                 continue
             found = read_personality(path)
         except InputError as error:

@@ -7,19 +7,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from coopsim.errors import InputError
-from coopsim.runs.folder.loading import load_run
-from coopsim.runs.swarm.animate import MAX_GIF_FRAMES, export_animation
-from coopsim.server.dyadic.inspector import game_view
-from coopsim.server.dyadic.panel import SCALE, dyadic_panel, reference_maps
+from coopsim.server.model_view import ModelView
 from coopsim.server.notices import Notices, explain
-from coopsim.server.swarm.inspector import agent_view
-from coopsim.server.swarm.panel import swarm_charts, swarm_panel
-from coopsim.server.timeline import Timeline, rows_per_step
+from coopsim.server.timeline import Timeline
 from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
 
 SPEEDS = (1, 3, 10, 20, 60)  # steps a second
-_USUAL_SPEED = {"swarm": 20, "dyadic": 3}
 
 
 class Playback(ABC):
@@ -47,11 +41,15 @@ class Playback(ABC):
 
     @property
     def kind(self) -> str:
-        return str(self.sources[0].config["model"]) if self.sources else "swarm"
+        return str(self.sources[0].config["model"]) if self.sources else self.workspace.config.model
+
+    @property
+    def page(self) -> ModelView:
+        return self.workspace.views[self.kind]
 
     @property
     def speed(self) -> int:
-        return self._speed or _USUAL_SPEED[self.kind]
+        return self._speed or self.page.usual_speed
 
     @property
     def last_step(self) -> int:
@@ -114,22 +112,19 @@ class Playback(ABC):
         """Export aside, since it takes some seconds."""
         if suffix not in (".gif", ".mp4"):
             raise InputError("an animation is a .gif or an .mp4")
-        waiting = f"Drawing the animation of {folder.name}…"
+        page, waiting = self.page, f"Drawing the animation of {folder.name}…"
 
         def export() -> None:
             with self.notices.catching():
                 path = self.workspace.new_path(folder.resolve().name, suffix)
                 try:
-                    frames = len(load_run(folder).model_vars)
-                    every = max(1, -(-frames // MAX_GIF_FRAMES)) if suffix == ".gif" else 1
-                    export_animation(folder, path, every=every)
+                    remark = page.animate(folder, path)
                 except BaseException:
                     path.unlink()
                     raise
                 finally:
                     self.notices.dismiss(waiting)
-                thinned = f", with one step in {every}" if every > 1 else ""
-                self.notices.post(f"The animation is in {path}{thinned}.")
+                self.notices.post(f"The animation is in {path}{remark}.")
 
         self.notices.post(waiting)
         self.workspace.start(export)
@@ -137,10 +132,8 @@ class Playback(ABC):
     def stage(self) -> View:
         """The pictures, the inspector and the transport bar. Made anew only on a change."""
         sources, step = self.sources, self.shown_step
-        if self.kind == "dyadic":
-            self.workspace.humans.look_for()
         state = [(source, source.last_step) for source in sources]
-        key = (state, step, self.selected, self._opened, self._links, self.workspace.humans.absence)
+        key = (state, step, self.selected, self._opened, self._links, self.page.outside_state())
         if key != self._staged[0]:
             try:
                 self._staged = key, self._draw(sources, step)
@@ -151,7 +144,7 @@ class Playback(ABC):
             "step": step,
             "last": self.last_step,
             "final": max([0, *(source.final_step for source in sources)]),
-            "unit": "Step" if self.kind == "swarm" else "Round",
+            "unit": self.page.unit,
             "speed": self.speed,
             "speeds": SPEEDS,
             "links": self._links,
@@ -163,31 +156,18 @@ class Playback(ABC):
             empty = "No step of this run has been written yet." if sources else ""
             return {"stage": {"empty": empty}, "inspector": None}
         steps = [min(step, source.last_step) for source in sources]
-        humans, swarm = self.workspace.humans, self.kind == "swarm"
         panels = [
-            (
-                swarm_panel(source, own, links=self._links)
-                if swarm
-                else dyadic_panel(source, own, humans)
-            )
+            self.page.panel(source, own, links=self._links)
             | {"step": own, "decided_by": source.decided_by, "notes": source.notes}
             for source, own in zip(sources, steps, strict=True)
         ]
-        stage: View = {"kind": self.kind, "panels": panels}
-        if swarm:
-            stage["charts"] = swarm_charts(sources)
-        else:
-            stage |= {"references": reference_maps(sources, humans), "scale": SCALE}
+        stage = {"kind": self.kind, "panels": panels, "animated": self.page.animated}
+        stage |= self.page.around_panels(sources)
         return {"stage": stage, "inspector": self._inspect(sources, steps)}
 
     def _inspect(self, sources: list[Timeline], steps: list[int]) -> View | None:
         if self.selected is None or not 0 <= self.selected[0] < len(sources):
             return None
         panel, item = self.selected
-        source, step, rows = sources[panel], steps[panel], rows_per_step(sources[panel].config)
-        if self.kind == "swarm" and 1 <= item <= rows:
-            return {"panel": panel} | agent_view(source, step, item)
-        if self.kind == "dyadic" and 0 <= item < rows // 2:
-            humans = self.workspace.humans
-            return {"panel": panel} | game_view(source, step, item, self._opened, humans)
-        return None
+        found = self.page.inspect(sources[panel], steps[panel], item, self._opened)
+        return found and {"panel": panel} | found

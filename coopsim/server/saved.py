@@ -7,14 +7,9 @@ from coopsim.llm.pricing import dollars
 from coopsim.server.catalogue import Entry
 from coopsim.server.notices import Notices
 from coopsim.server.playback import Playback
-from coopsim.server.timeline import SavedTimeline, Timeline
+from coopsim.server.timeline import SavedTimeline, Timeline, view_of
 from coopsim.server.wording import View, counted
 from coopsim.server.workspace import Workspace
-
-_DESCRIBED = {
-    "swarm": ("n_agents", "memory_length", "radius", "max_speed", "mutation", "width", "seed"),
-    "dyadic": ("repetitions", "seed"),
-}
 
 
 class SavedPlayback(Playback):
@@ -96,12 +91,13 @@ class SavedPlayback(Playback):
 
 def _describe(source: SavedTimeline) -> View:
     config, manifest = source.config, source.run.manifest
-    facts = {key: str(config[key]).removesuffix(".0") for key in _DESCRIBED[config["model"]]}
-    facts["payoffs"] = ", ".join(f"{name} {value:g}" for name, value in config["payoffs"].items())
+    page = view_of(config["model"])
+    facts = {key: str(config[key]).removesuffix(".0") for key in page.described}
+    if payoffs := config.get("payoffs"):
+        facts["payoffs"] = ", ".join(f"{name} {value:g}" for name, value in payoffs.items())
     facts["population"] = ", ".join(f"{n:,} {name}" for name, n in manifest["population"].items())
     if (usage := manifest["usage"])["calls"]:
-        if config["model"] == "dyadic":
-            facts["stage"] = config["stage"]
+        facts |= {key: str(config[key]) for key in page.described_with_llm}
         price = "price unknown" if usage["usd"] is None else dollars(usage["usd"])
         facts["temperature"] = f"{config['llm']['temperature']:g}"
         facts["spent"] = f"{counted(usage['calls'], 'call')}, {price}"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from coopsim.errors import InputError
+from coopsim.kinds import KINDS
 from coopsim.server.live import LivePlayback
 from coopsim.server.notices import Notices
 from coopsim.server.playback import Playback
@@ -14,7 +15,6 @@ from coopsim.server.saved import SavedPlayback
 from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
 
-PAGES = ("swarm", "dyadic", "saved")
 _LONGEST_WAIT = 0.2  # progress and spend are looked at this often
 
 
@@ -24,6 +24,8 @@ class Tab:
         self._inbox: queue.SimpleQueue[Mapping[str, Any] | None] = queue.SimpleQueue()
         self.notices = Notices(lambda: self._inbox.put(None))
         self._players: dict[str, Playback] = {}
+        self._titles = {name: KINDS[name].title for name in workspace.views}
+        self._titles["saved"] = "Saved runs"
         self._sent: View = {}
         self._drawn = self._closed = False
         self._has_ffmpeg = shutil.which("ffmpeg") is not None
@@ -41,7 +43,7 @@ class Tab:
         return self._players[self.page]
 
     def open(self, page: str) -> None:
-        if page not in PAGES:
+        if page not in self._titles:
             raise InputError(f"there is no page called {page}")
         if page != "saved" and page not in self._players:
             self._players[page] = LivePlayback(self._workspace, self.notices, page)
@@ -69,7 +71,8 @@ class Tab:
                 getattr(self.player, command)(**arguments)
 
     def view(self) -> View:
-        view: View = {"page": self.page, "spend": self._workspace.spend(), "mp4": self._has_ffmpeg}
+        view: View = {"page": self.page, "titles": self._titles, "mp4": self._has_ffmpeg}
+        view["spend"] = self._workspace.spend()
         with self.notices.catching():
             self.player.tick()
             view |= self.player.view()

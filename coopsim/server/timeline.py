@@ -2,33 +2,35 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from coopsim.analysis.report.conditions import who_took_part
+from coopsim.configs.checking import config_from
+from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import InputError
 from coopsim.games import Floats
+from coopsim.kinds import kind_named
 from coopsim.model.base import CoopModel
 from coopsim.model.collector import to_frame
+from coopsim.runs.deciders import who_decides
 from coopsim.runs.folder.loading import Run
 from coopsim.runs.folder.manifest import MANIFEST, read_manifest
 from coopsim.runs.folder.tables import ROWS_AT_ONCE
-from coopsim.runs.swarm.animate import who_decides
+
+if TYPE_CHECKING:
+    from coopsim.server.model_view import ModelView
 
 # One step's agent rows, by column. Missing text is None, and missing numbers are NaN.
 Rows = dict[str, NDArray[Any]]
-MAX_AGENTS, MAX_GAMES = 20_000, 2_500
 _ROWS_CACHED = 2_000_000
 _SECONDS_BETWEEN_LOOKS = 1.0
-_SWARM_COLUMNS = [
-    *("step", "x", "y", "strategy", "mutated", "payoff", "score", "neighbors"),
-    *("move_distance", "move_direction", "reasoning", "status"),
-]
 
 
 def _as_rows(frame: pd.DataFrame) -> Rows:
@@ -43,29 +45,21 @@ def _as_rows(frame: pd.DataFrame) -> Rows:
     return {name: values(column) for name, column in frame.items()}
 
 
-def rows_per_step(config: dict[str, Any]) -> int:
-    """Refuses what is too large to draw."""
-    if config["model"] == "swarm":
-        size, limit, what = config["n_agents"], MAX_AGENTS, "agents"
-    else:
-        size, limit, what = (
-            len(config["games"]["S"]) * len(config["games"]["T"]),
-            MAX_GAMES,
-            "games",
-        )
-    if size > limit:
-        raise InputError(f"{size:,} {what} are over the browser view's limit of {limit:,}")
-    return int(size if what == "agents" else 2 * size)
+def view_of(model: str) -> "type[ModelView]":
+    if (view := kind_named(model).view) is None:
+        raise InputError(f"the {model} model has no browser view")
+    return view
 
 
 class Timeline(ABC):
+    settings: RunConfig
     config: dict[str, Any]
     notes: list[str]
     last_step: int  # that can be read; -1 before anything is written
 
     @abstractmethod
     def rows(self, step: int) -> Rows:
-        """In a swarm, the columns that change, in order of agent id."""
+        """The columns that the model's view needs."""
 
     @abstractmethod
     def series(self, name: str) -> Floats:
@@ -81,8 +75,7 @@ class Timeline(ABC):
 
     @property
     def final_step(self) -> int:
-        swarm = self.config["model"] == "swarm"
-        return int(self.config["steps"] if swarm else self.config["repetitions"] // 2)
+        return self.settings.last_step
 
     @cached_property
     def deciders(self) -> dict[str, int]:
@@ -98,7 +91,7 @@ class Timeline(ABC):
         return self.deciders.get("llm", 0) + self.deciders.get("scripted", 0)
 
     def _columns(self) -> Sequence[str] | None:
-        return _SWARM_COLUMNS if self.config["model"] == "swarm" else None
+        return view_of(self.settings.model).columns
 
 
 class LiveTimeline(Timeline):
@@ -106,8 +99,10 @@ class LiveTimeline(Timeline):
 
     def __init__(self, model: CoopModel[Any], notes: list[str]) -> None:
         self._model, self.notes, self.last_step = model, notes, 0
-        self.config = model.config.model_dump(mode="json")
-        self._rows = lru_cache(_ROWS_CACHED // rows_per_step(self.config))(self._read)
+        self.settings, self.config = model.config, model.config.model_dump(mode="json")
+        self._rows: Callable[[int], Rows] = lru_cache(_ROWS_CACHED // self.settings.rows_per_step)(
+            self._read
+        )
 
     def rows(self, step: int) -> Rows:
         return self._rows(step)
@@ -150,7 +145,9 @@ class SavedTimeline(Timeline):
     def _load(self) -> None:
         self._written = self._time_written()
         run = Run(self.folder, read_manifest(self.folder))
-        self._block_size = max(1, ROWS_AT_ONCE // rows_per_step(run.config))
+        settings = config_from(run.config)
+        view_of(settings.model).refuse_too_large(settings, live=False)
+        self.settings, self._block_size = settings, max(1, ROWS_AT_ONCE // settings.rows_per_step)
         self.last_step = len(run.model_vars) - 1
         self.run, self.config, self.notes = run, run.config, run.manifest.get("notes", [])
         self._blocks.cache_clear()
@@ -178,7 +175,4 @@ class SavedTimeline(Timeline):
 
     @cached_property
     def roster(self) -> pd.DataFrame:
-        if self.config["model"] == "swarm":
-            return self.run.read_agents(steps=[0]).set_index("agent_id")
-        seen = self.run.read_agents(["agent_id", "decided_by"])
-        return seen.drop_duplicates("agent_id").set_index("agent_id")
+        return who_took_part(self.run)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from coopsim.agents.replies.picks import read_label, read_verdict
+from coopsim.compat import as_of
 from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.journal import POLICY_ROLE
 
@@ -60,8 +61,14 @@ def _call_view(call: dict[str, Any]) -> View:
 
 def _verdict(call: dict[str, Any]) -> str:
     """What was made of a judge's reply."""
+    reading = call["reading"]
+    if call["role"] in ("verifier", "extractor") and not isinstance(reading, dict):
+        reading = {  # edition 1 journalled no readings
+            "good": as_of(1, read_verdict)(call["reply"]),
+            "label": as_of(1, read_label)(call["reply"], call["finish"] != "stop"),
+        }
     if call["role"] == "verifier":
-        return {True: "good", False: "bad", None: "unreadable"}[read_verdict(call["reply"])]
+        return {True: "good", False: "bad", None: "unreadable"}[reading.get("good")]
     if call["role"] == "extractor":
-        return read_label(call["reply"], call["finish"] != "stop") or "no letter"
+        return str(reading.get("label") or "no letter")
     return ""

@@ -12,13 +12,13 @@ from coopsim.configs.presets import FOLDER as PRESETS
 from coopsim.configs.presets import find_config
 from coopsim.configs.study.plan import load_study
 from coopsim.errors import InputError
+from coopsim.kinds import KINDS
 from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
 from coopsim.llm.pricing import cost, dollars
 from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.folder.saving import claim, short_settings
 from coopsim.server.catalogue import Catalogue
-from coopsim.server.dyadic.panel import Humans
 from coopsim.server.personalities import configured_personalities
 from coopsim.server.wording import View, counted
 
@@ -38,9 +38,10 @@ class Workspace:
         self.out = Path(out or "runs").expanduser()
         if self.out.exists() and not self.out.is_dir():
             raise InputError(f"{self.out}: a file, not a folder; choose another --out")
-        self.catalogue, self.humans = Catalogue(self.folder), Humans()
+        self.catalogue = Catalogue(self.folder)
+        self.views = {name: kind.view() for name, kind in KINDS.items() if kind.view}
         self.notes: list[str] = []
-        study = load_study(config or {"model": "swarm"}, overrides)
+        study = load_study(config or {"model": next(iter(self.views))}, overrides)
         if study.is_sweep:
             first = ", ".join(f"{k} = {v}" for k, v in study.cells[0].parameters.items())
             which = f" ({first})" if first else ""

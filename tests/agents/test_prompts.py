@@ -130,4 +130,5 @@ def test_the_default_pack_shares_no_sentence_with_the_papers():
         return set(zip(*(words[start:] for start in range(9)), strict=False))
 
     papers = " ".join(path.read_text() for path in need_shared("papers").iterdir())
-    assert not runs_of_nine_words(DEFAULT_PACK.read_text()) & runs_of_nine_words(papers)
+    pack = " ".join(path.read_text() for path in DEFAULT_PACK.iterdir())
+    assert not runs_of_nine_words(pack) & runs_of_nine_words(papers)

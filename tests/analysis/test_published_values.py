@@ -21,7 +21,7 @@ from coopsim.analysis.dyadic.phenotypes import behavioral_distances, classical_m
 from coopsim.analysis.dyadic.published import published_matrix
 from coopsim.analysis.dyadic.reproduce import reproduce
 from coopsim.analysis.dyadic.sections.published import headline_matrices
-from coopsim.games import PHENOTYPE_SHARES
+from coopsim.games.dyadic import PHENOTYPE_SHARES
 from tests.needs import need_shared
 
 

@@ -3,7 +3,7 @@ import pytest
 from coopsim import DyadicModel, InputError, SwarmModel
 from coopsim.configs.personality import built_in_personalities, read_personality
 from coopsim.configs.starters import new_personality
-from coopsim.games import PHENOTYPE_SHARES
+from coopsim.games.dyadic import PHENOTYPE_SHARES
 from coopsim.llm.backends.scripted import ScriptedBackend
 
 PEOPLE = 'id,agreeableness,Risk taking,persona\np1,0.25,0.5,"Kind, José"\np2,1,0,\np3,0.75,,=x\n'

@@ -10,10 +10,11 @@ from pytest import approx
 from scipy import stats
 
 import coopsim
+from coopsim.analysis.report import writing
+from coopsim.analysis.report.measures import Measures
 from coopsim.analysis.report.sweep import over_trials
 from coopsim.errors import InputError, RunStopped
 from coopsim.llm.backends.scripted import ScriptedBackend
-from coopsim.runs.folder.manifest import writing
 from coopsim.runs.report import write_report
 from tests.needs import need_module
 
@@ -167,7 +168,7 @@ def test_a_sweep_names_and_leaves_out_what_did_not_finish(tmp_path):
 def test_averaging_over_other_keys_uses_only_whole_trials():
     rows = [(1, b, trial, b + trial) for b in (10, 20) for trial in (1, 2, 3)] + [(1, 10, 4, 99)]
     runs = pd.DataFrame(rows, columns=["a", "b", "trial", "y"])
-    found = over_trials(runs, ["a"], {"a": [1], "b": [10, 20]}, ["y"]).iloc[0]
+    found = over_trials(runs, ["a"], {"a": [1], "b": [10, 20]}, Measures({"y": "y"}, None)).iloc[0]
     expected = stats.ttest_1samp([16, 17, 18], 0).confidence_interval()
     assert found.tolist() == approx([1, 17, *expected])
 

@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from coopsim import load_run, run
-from coopsim.configs.models.shared import SwarmConfig
+from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.server.workspace import DEFAULT_CALLS
 from tests.server.tabs import notice, settle, take_steps, tell, until
 from tests.servers import OpenAIServer, error

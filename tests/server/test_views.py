@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from coopsim import SwarmModel, run
-from coopsim.games import Game, nash
+from coopsim.games import Game
+from coopsim.games.nash import nash
 from coopsim.server import timeline
 from coopsim.server.swarm.inspector import neighbors_of
 from coopsim.server.timeline import LiveTimeline, SavedTimeline

@@ -5,49 +5,27 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
+from coopsim.agents.dyadic.exact import weigh_letters
+from coopsim.agents.dyadic.observation import DyadicObservation
 from coopsim.agents.dyadic.prompts import DyadicPrompts
-from coopsim.agents.policy import DyadicObservation
+from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
 from coopsim.agents.python_policy import JournalledPolicy
-from coopsim.agents.replies.picks import (
-    TooManyUnreadable,
-    read_label,
-    read_verdict,
-    without_thinking,
-)
+from coopsim.agents.replies.picks import read_answer, read_label, read_verdict
+from coopsim.agents.replies.thinking import without_thinking
+from coopsim.agents.replies.unreadable import TooManyUnreadable
 from coopsim.agents.roster import Roster
-from coopsim.configs.models.shared import DyadicConfig
-from coopsim.games import DYADIC_RULES, Game, Label
+from coopsim.compat import as_of
+from coopsim.configs.models.dyadic import DyadicConfig
+from coopsim.games.dyadic import DYADIC_RULES
 from coopsim.llm.backend import Message, Reply
 from coopsim.llm.client import Client, Dialogue, derive_seed
-from coopsim.llm.journal import CallKey
+from coopsim.llm.journal import CallKey, Reading
 
-LABELS: tuple[Label, Label] = ("A", "B")
 VERDICTS = ("good", "bad")
 # An extractor that had to name a letter would make up decisions that no player took.
 EXTRACTED = (*LABELS, "none")
 _ENOUGH_REPLIES = 200  # to judge the share of empty ones by
-
-
-class Seat(NamedTuple):
-    """One decision to take. `luck` is uniform on [0, 1), and settles a probability."""
-
-    step: int
-    player: int  # a place in the roster
-    game: Game
-    cooperate_label: Label
-    luck: float
-
-
-class Choice(NamedTuple):
-    cooperated: bool | None
-    status: str = "ok"
-    attempts: int = 1
-    bypassed: bool = False
-    reasoning: str | None = None
-    p_cooperate: float = math.nan
-    letter_mass: float = math.nan
 
 
 class DyadicPolicies:
@@ -116,19 +94,17 @@ class DyadicPolicies:
         for attempt in range(1, config.max_attempts + 1):
             ask = partial(self._ask, seat, attempt)
             bypassed = config.stage == "verified" and attempt > config.bypass_after
-            pick = answer = yield from ask("player", prompt, LABELS if simple else None)
-            if not answer.text.strip():
-                continue
-            about = (seat.game, seat.cooperate_label, answer.text)
-            if config.stage == "verified" and not bypassed:
-                question = prompts.verifier(*about, self.examples(seat, attempt))
-                if not read_verdict((yield from ask("verifier", question, VERDICTS)).text):
-                    continue
-            if not simple:
+            pick = yield from ask("player", prompt, LABELS if simple else None)
+            answer = pick.get("answer")
+            if not simple and answer:
+                about = (seat.game, seat.cooperate_label, answer)
+                if config.stage == "verified" and not bypassed:
+                    question = prompts.verifier(*about, self.examples(seat, attempt))
+                    if not (yield from ask("verifier", question, VERDICTS)).get("good"):
+                        continue
                 pick = yield from ask("extractor", prompts.extractor(*about), EXTRACTED)
-            if label := read_label(pick.text, cut_off=pick.finish != "stop"):
-                cooperated = label == seat.cooperate_label
-                return Choice(cooperated, "ok", attempt, bypassed, None if simple else answer.text)
+            if label := pick.get("label"):
+                return Choice(label == seat.cooperate_label, "ok", attempt, bypassed, answer)
         return Choice(None, "unresolved", config.max_attempts, bypassed)
 
     def _ask(
@@ -138,7 +114,7 @@ class DyadicPolicies:
         role: str,
         messages: tuple[Message, ...],
         choices: tuple[str, ...] | None,
-    ) -> Dialogue[Reply]:
+    ) -> Dialogue[Reading]:
         """A model that cannot answer at all must not be paid for every attempt of every seat."""
         key = CallKey(seat.step, seat.player + 1, role, attempt)
         reply = yield self._client.call(key, messages, choices=choices)
@@ -152,7 +128,18 @@ class DyadicPolicies:
                 f"{'llm' if role == 'player' else 'judge'}.max_tokens, raise that in a new run; "
                 f"to go on regardless, raise max_invalid_share from {limit:g}"
             )
-        return reply
+        return self._client.as_read(key, reply, partial(self._read, role))
+
+    def _read(self, role: str, reply: Reply) -> Reading:
+        edition, cut_off = self._config.edition, reply.finish != "stop"
+        reading: Reading
+        if role == "verifier":
+            reading = {"good": as_of(edition, read_verdict)(reply.text)}
+        elif role == "player" and self._config.stage != "simple":
+            reading = {"answer": as_of(edition, read_answer)(reply.text, cut_off)}
+        else:
+            reading = {"label": as_of(edition, read_label)(reply.text, cut_off)}
+        return {name: value for name, value in reading.items() if value is not None}
 
     def _exact(self, seats: list[Seat]) -> dict[Seat, Choice]:
         """One pass for each distinct prompt, journalled under the first seat that needs it."""
@@ -165,34 +152,10 @@ class DyadicPolicies:
         self._scored.update(zip(new, replies, strict=True))
         temperature = self._config.llm.temperature if self._config.llm else 1.0
         return {
-            seat: _weigh(self._scored[prompt].logprobs or (), seat, temperature)
+            seat: weigh_letters(self._scored[prompt].logprobs or (), seat, temperature)
             for seat, prompt in zip(seats, prompts, strict=True)
         }
 
     def _score(self, prompt: tuple[Message, ...], seat: Seat) -> Dialogue[Reply]:
         key = CallKey(seat.step, seat.player + 1, "player")
         return (yield self._client.call(key, prompt, choices=LABELS, exact=True))
-
-
-def cooperation_probability(
-    logprobs: Sequence[tuple[str, float]], cooperate_label: str, temperature: float
-) -> float:
-    """The frequency that sampling at this temperature, held to the two letters, tends to."""
-    top = max(logprob for _, logprob in logprobs)
-    weights = [
-        (token.strip(), math.exp((logprob - top) / temperature) if temperature else logprob == top)
-        for token, logprob in logprobs
-    ]
-    cooperating = sum(weight for letter, weight in weights if letter == cooperate_label)
-    return cooperating / sum(weight for _, weight in weights)
-
-
-def _weigh(logprobs: Sequence[tuple[str, float]], seat: Seat, temperature: float) -> Choice:
-    logprobs = [each for each in logprobs if each[0].strip() in LABELS and math.isfinite(each[1])]
-    if not logprobs:
-        return Choice(None, "unresolved")
-    probability = cooperation_probability(logprobs, seat.cooperate_label, temperature)
-    # A server lists only its likeliest tokens; a letter that is not among them counts as 0.
-    status = "ok" if len({token.strip() for token, _ in logprobs}) == 2 else "one_letter"
-    mass = sum(math.exp(logprob) for _, logprob in logprobs)
-    return Choice(seat.luck < probability, status, p_cooperate=probability, letter_mass=mass)

@@ -1,13 +1,14 @@
 """The prompts of the one-shot games, filled in from a pack."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from coopsim.agents.prompts import fill_turns, traits_json
 from coopsim.configs.files.templates import format_number, render
-from coopsim.configs.packs import DyadicPack, Turns, turn_sources
+from coopsim.configs.models.dyadic import DyadicPack
+from coopsim.configs.packs import Turns
 from coopsim.errors import InputError
 from coopsim.games import Game, other_label
 from coopsim.llm.backend import Message
@@ -38,15 +39,6 @@ def _marked_payoffs(whose: str, game: Game) -> SimpleNamespace:
     for name, payoff in payoffs.items():
         payoff.mark = whose + name
     return SimpleNamespace(**payoffs)
-
-
-def traits_json(traits: Mapping[str, float]) -> str:
-    rounded = {name: round(value, 2) for name, value in traits.items()}
-    return json.dumps(rounded, separators=(",", ":"), ensure_ascii=False) if traits else ""
-
-
-def fill_turns(turns: Turns, values: Mapping[str, Any]) -> tuple[Message, ...]:
-    return tuple(Message(role, render(source, values)) for role, source in turn_sources(turns))
 
 
 class DyadicPrompts:

@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from coopsim.agents.policy import Decision
-from coopsim.agents.replies.picks import without_thinking
+from coopsim.agents.replies.thinking import without_thinking
 
 
 class Move(NamedTuple):

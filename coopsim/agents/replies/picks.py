@@ -2,7 +2,7 @@
 
 import re
 
-from coopsim.errors import RunStopped
+from coopsim.agents.replies.thinking import without_thinking
 
 _DECORATION = re.compile(r"[*_`#]")
 _WRAPPED = re.compile(r'\W*(?:json\s*)?\{\s*"\w+"\s*:\s*"([^"]*)"\s*\}\W*')
@@ -32,16 +32,6 @@ _VERDICT = re.compile(
     r"\W*(?:(?:the |this |my )?(?:player's )?(?:verdict|output|answer|reasoning|it|this)"
     r"(?: is)?\W+)?(good|bad)[ \t]*($|[^\w\s]|\n)"
 )
-
-
-class TooManyUnreadable(RunStopped):
-    """So many replies hold no decision that going on would buy an artefact."""
-
-
-def without_thinking(text: str) -> str:
-    """Some templates open the thinking themselves, so the reply may hold only its end."""
-    answer = text.rpartition("</think>")[2]
-    return "" if answer.lstrip().startswith("<think>") else answer
 
 
 def _plain(text: str) -> str:
@@ -82,3 +72,8 @@ def read_verdict(text: str) -> bool | None:
         return None
     qualified = re.match(r"\W*(but|however|though|except)\b", text[found.end(1) :])
     return None if qualified or found[2] == "?" else found[1] == "good"
+
+
+def read_answer(text: str, cut_off: bool = False) -> str | None:
+    """A player's explanation, as the judge is to see it."""
+    return text if text.strip() else None

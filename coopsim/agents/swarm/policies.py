@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from coopsim.agents.policy import Decision, SwarmObservation
+from coopsim.agents.policy import Decision, without_defaults
 from coopsim.agents.python_policy import JournalledPolicy
 from coopsim.agents.replies.moves import read_move
 from coopsim.agents.roster import Roster, stream
+from coopsim.agents.swarm.observation import SwarmObservation
 from coopsim.agents.swarm.prompts import SwarmPrompts, reply_schema
 from coopsim.agents.swarm.scene import Scene
-from coopsim.configs.models.shared import SwarmConfig
+from coopsim.compat import as_of
+from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.games import Bools, Floats
+from coopsim.llm.backend import Reply
 from coopsim.llm.client import Client, Dialogue
-from coopsim.llm.journal import CallKey
+from coopsim.llm.journal import CallKey, Reading
 from coopsim.torus import angles
 
 STATUSES = ("initial", "ok", "truncated", "unreadable")
@@ -48,7 +51,7 @@ class Moves:
 
 class SwarmPolicies:
     def __init__(self, config: SwarmConfig, roster: Roster, client: Client) -> None:
-        self._client = client
+        self._client, self._edition = client, config.edition
         self._any_rules = bool(roster.rule.any())
         self._cooperators = np.flatnonzero(roster.rule == "always-cooperate")
         self._defectors = np.flatnonzero(roster.rule == "always-defect")
@@ -81,10 +84,16 @@ class SwarmPolicies:
         reply = yield self._client.call(
             key, self.prompts.messages(observation), schema=self._schema
         )
-        move = read_move(reply.text, cut_off=reply.finish != "stop")
-        if move is None:
+        if not (move := dict(self._client.as_read(key, reply, self._read))):
             return _STAY_AND_COOPERATE, UNREADABLE
-        return move.decision, TRUNCATED if move.truncated else OK
+        status = TRUNCATED if move.pop("truncated", False) else OK
+        return Decision(**move), status
+
+    def _read(self, reply: Reply) -> Reading:
+        move = as_of(self._edition, read_move)(reply.text, reply.finish != "stop")
+        if move is None:
+            return {}
+        return without_defaults(move.decision) | ({"truncated": True} if move.truncated else {})
 
     def _by_rules(self, scene: Scene) -> Moves:
         """After Nishimoto, Suzuki and Arita, but read from the present configuration."""

@@ -4,10 +4,10 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
-from coopsim.agents.dyadic.prompts import traits_json
-from coopsim.agents.policy import Neighbor, SwarmObservation
+from coopsim.agents.prompts import traits_json
+from coopsim.agents.swarm.observation import Neighbor, SwarmObservation
 from coopsim.configs.files.templates import placeholders, render
-from coopsim.configs.models.shared import SwarmConfig
+from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.configs.packs import turn_placeholders, turn_sources
 from coopsim.llm.backend import Message
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coopsim.agents.policy import Encounter, Neighbor, SwarmObservation
-from coopsim.agents.roster import Roster
-from coopsim.configs.models.shared import SwarmConfig
+from coopsim.agents.swarm.equations import discounted_payoff
+from coopsim.agents.swarm.observation import Encounter, Neighbor, SwarmObservation
+from coopsim.agents.swarm.roster import SwarmRoster
+from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.games import Bools, Floats, Game, Ints, Strategy
 from coopsim.torus import Pairs, angles
 
@@ -28,7 +29,7 @@ class Histories(NamedTuple):
 @dataclass(frozen=True)
 class Scene:
     config: SwarmConfig
-    roster: Roster
+    roster: SwarmRoster
     step: int  # the one being decided
     positions: Floats
     cooperating: Bools
@@ -81,7 +82,7 @@ class Scene:
             histories.step[pair],
             letters[own.astype(np.intp)],
             letters[other.astype(np.intp)],
-            self.game.payoff(own, other) / (1 + histories.distance[pair]),
+            discounted_payoff(self.game, own, other, histories.distance[pair]),
         )
         games = tuple(map(Encounter, *(column[remembered].tolist() for column in columns)))
         ends = np.cumsum(remembered.sum(axis=1)).tolist()

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from coopsim.agents.roster import Roster, stream
+from coopsim.agents.roster import stream
+from coopsim.agents.swarm.roster import SwarmRoster
 from coopsim.agents.swarm.scene import Histories, Scene
-from coopsim.configs.models.shared import SwarmConfig
+from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.games import Floats, Ints
 from coopsim.torus import Pairs, vectors
 
@@ -26,7 +27,7 @@ _FIRST_STEP = 11
 
 
 def stage(
-    situation: str, config: SwarmConfig, roster: Roster, subjects: Ints
+    situation: str, config: SwarmConfig, roster: SwarmRoster, subjects: Ints
 ) -> tuple[Scene, Floats]:
     """A scene with every subject in the situation, and the bearing of each one's neighbours.
 

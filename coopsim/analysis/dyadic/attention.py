@@ -7,7 +7,8 @@ import pandas as pd
 
 from coopsim.analysis.dyadic.matrices import long_form
 from coopsim.analysis.statistics.intervals import fisher_interval, mean_interval, pearson
-from coopsim.games import GRIDS, Floats, Game
+from coopsim.games import Floats, Game
+from coopsim.games.dyadic import GRIDS
 
 PAYOFFS = Game._fields
 SMOOTHING_WINDOW = 3  # Palatsi et al., section 3.8

@@ -13,7 +13,7 @@ from matplotlib.transforms import Bbox, BboxTransformTo
 from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R, matrix_mean
 from coopsim.analysis.dyadic.phenotypes import PHENOTYPES, Embedding
 from coopsim.analysis.report.style import COLORS, panels, styled, wrapped
-from coopsim.games import GRIDS
+from coopsim.games.dyadic import GRIDS
 
 REGIONS = (
     "Dashed lines are T = R and S = P. They part the harmony game (HG), snowdrift (SG), stag hunt "

@@ -1,11 +1,14 @@
 """Cooperation matrices: DataFrames with S rising down the index and T along the columns."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from coopsim.games import DYADIC_RULES, GRIDS, Game
+from coopsim.games import Game
+from coopsim.games.dyadic import DYADIC_RULES, GRIDS
+from coopsim.games.nash import nash, replicator
 
 # The reward and punishment of the human experiment and of Palatsi et al.
 PAPER_R, PAPER_P = 10.0, 5.0
@@ -113,3 +116,16 @@ def long_form(matrix: pd.DataFrame, name: str = "cooperation") -> pd.DataFrame:
     """A row a game: S, T and the value."""
     S, T = np.meshgrid(matrix.index, matrix.columns, indexing="ij")
     return pd.DataFrame({"S": S.ravel(), "T": T.ravel(), name: matrix.to_numpy().ravel()})
+
+
+def nash_matrix(
+    like: pd.DataFrame | None = None,
+    R: float = PAPER_R,
+    P: float = PAPER_P,
+    *,
+    method: Literal["closed-form", "replicator"] = "closed-form",
+) -> pd.DataFrame:
+    """Equilibrium cooperation in the games of `like`, by default the original grid."""
+    return game_matrix(
+        nash if method == "closed-form" else {"replicator": replicator}[method], like, R, P
+    )

@@ -10,7 +10,8 @@ from coopsim.analysis.dyadic.comparison import compare, shared_games
 from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R, matrix_mean, rule_matrix
 from coopsim.analysis.report.page import NotApplicable
 from coopsim.analysis.statistics.intervals import is_constant, pearson
-from coopsim.games import PHENOTYPE_SHARES, Floats
+from coopsim.games import Floats
+from coopsim.games.dyadic import PHENOTYPE_SHARES
 
 PHENOTYPES = tuple(PHENOTYPE_SHARES)
 CORRELATED = ("optimist", "pessimist", "envious")  # the other two are constant matrices

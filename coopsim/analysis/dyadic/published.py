@@ -20,7 +20,8 @@ import pandas as pd
 
 from coopsim.analysis.dyadic.matrices import as_matrix
 from coopsim.errors import InputError
-from coopsim.games import GRIDS, Floats
+from coopsim.games import Floats
+from coopsim.games.dyadic import GRIDS
 
 COMMIT = "7fb6d3ff238a6f813ff9a2798b867935a6d3865b"
 BASE_URL = f"https://raw.githubusercontent.com/maxpel/llmgames/{COMMIT}/data/"

@@ -8,10 +8,10 @@ from coopsim.analysis.dyadic.phenotypes import mixture_matrix
 from coopsim.analysis.dyadic.published import COMMIT
 from coopsim.analysis.dyadic.sections import published
 from coopsim.analysis.dyadic.sections.phenotypes import mixtures
-from coopsim.analysis.report.conditions import MatrixSource
+from coopsim.analysis.dyadic.sources import MatrixSource
 from coopsim.analysis.report.page import Content, Page, Section
 from coopsim.analysis.report.writing import write_page
-from coopsim.games import PHENOTYPE_SHARES
+from coopsim.games.dyadic import PHENOTYPE_SHARES
 
 
 def reproduce(out: Path) -> Path:

@@ -1,4 +1,4 @@
-"""What a report is about: conditions, each with its trials, and matrices to compare."""
+"""What a report is about: conditions, each with its trials."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,9 +8,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R, pool_rates, to_matrix
-from coopsim.analysis.dyadic.nash import nash_matrix
-from coopsim.analysis.statistics.intervals import mean_of_measure
+from coopsim.kinds import kind_named
+from coopsim.kinds.record import Kind
 
 # Figures and agent-level tables stop here, so that a sweep of a thousand runs stays readable.
 MAX_DETAILED_CONDITIONS, MAX_DETAILED_RUNS = 12, 240
@@ -45,7 +44,7 @@ class Trial:
     measures: dict[str, float]
     checks: dict[str, float]
     last_step: int
-    rates: pd.DataFrame | None = None  # dyadic: its `game_rates`
+    detail: Any = None  # what its model's sections need besides
 
 
 @dataclass
@@ -60,15 +59,17 @@ class Condition:
     finished: bool = True
 
     @property
+    def kind(self) -> Kind:
+        return kind_named(self.config["model"])
+
+    @property
     def first(self) -> Trial:
         return self.trials[min(self.trials)]
 
     @cached_property
     def deciders(self) -> dict[str, int]:
         """How many agents each kind of policy decided for."""
-        steps = [min(1, self.first.last_step)] if self.config["model"] == "swarm" else None
-        agents = self.first.run.read_agents(["agent_id", "decided_by"], steps)
-        counts = agents.drop_duplicates("agent_id")["decided_by"].value_counts()
+        counts = who_took_part(self.first.run, ["decided_by"])["decided_by"].value_counts()
         return {str(kind): int(count) for kind, count in counts.items() if count}
 
     @property
@@ -85,49 +86,22 @@ class Condition:
         row: dict[str, float] = {}
         for name in measures:
             values = [trial.measures[name] for trial in self.trials.values()]
-            row |= mean_of_measure(name, values)
+            row |= self.kind.measures.mean(name, values)
         return row
 
 
-@dataclass(frozen=True)
-class MatrixSource:
-    """A cooperation matrix from a condition, a user's file or the published data."""
-
-    name: str
-    matrix: pd.DataFrame
-    variance: pd.DataFrame | None = None
-    payoffs: tuple[float, float] | None = None  # R and P, where they are known
-    notes: tuple[str, ...] = ()
-    condition: Condition | None = None
-
-    @property
-    def R_and_P(self) -> tuple[float, float]:
-        return self.payoffs or (PAPER_R, PAPER_P)
-
-    @cached_property
-    def nash(self) -> pd.DataFrame:
-        return nash_matrix(self.matrix, *self.R_and_P)
-
-    def comparable(self, other: "MatrixSource") -> bool:
-        """Equal S and T are the same game only if R and P are equal too."""
-        return None in (self.payoffs, other.payoffs) or self.payoffs == other.payoffs
+def who_took_part(run: RunTables, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """A row for each agent, by its id. Where step 0 has them all, no other step is read."""
+    wanted = None if columns is None else ["agent_id", *columns]
+    rows = run.read_agents(wanted, [0])
+    if len(rows) < sum(run.manifest["population"].values()):
+        rows = run.read_agents(wanted)
+    return rows.drop_duplicates("agent_id").set_index("agent_id")
 
 
 def parameter_label(parameters: Mapping[str, Any]) -> str:
     parts = (str(v) if key == "condition" else f"{key}={v}" for key, v in parameters.items())
     return ", ".join(parts)
-
-
-def pooled_source(condition: Condition) -> MatrixSource:
-    rates = pool_rates([trial.rates for trial in condition.trials.values()])
-    payoffs = condition.config["payoffs"]
-    return MatrixSource(
-        condition.name,
-        to_matrix(rates["cooperation"]),
-        to_matrix(rates["variance"]),
-        (payoffs["R"], payoffs["P"]),
-        condition=condition,
-    )
 
 
 def spread(items: Sequence[Item], limit: int = MAX_DETAILED_CONDITIONS) -> list[Item]:

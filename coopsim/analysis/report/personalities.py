@@ -1,85 +1,68 @@
-"""Results by personality, and the correlations of traits with behaviour, for either model."""
+"""Results by personality, and the correlations of traits with behaviour, for any model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from coopsim.analysis.dyadic.figures import REGIONS, matrices_figure
-from coopsim.analysis.dyadic.matrices import game_rates, pool_rates, to_matrix
-from coopsim.analysis.dyadic.phenotypes import nearest_phenotype
 from coopsim.analysis.report.charts import grids_figure
 from coopsim.analysis.report.conditions import DECIDERS, Condition, Trial, detail_note, in_detail
 from coopsim.analysis.report.page import Content, Figure, Table, listing
-from coopsim.analysis.statistics.intervals import mean_of_measure
 from coopsim.analysis.statistics.traits import (
     agent_traits,
     average_correlations,
-    dyadic_behavior,
-    swarm_behavior,
     trait_correlations,
 )
-from coopsim.analysis.swarm import paper
-from coopsim.analysis.swarm.sections.dynamics import paper_setting
-
-_SWARM_COLUMNS = ["step", "agent_id", "strategy", "neighbors", "move_distance", "score"]
-_MAX_MATRICES = 12
 
 
-def personalities(conditions: Sequence[Condition]) -> Iterator[Content]:
+class Breakdown:
+    """What one model's agents did, by personality."""
+
+    quoted_from = ""  # who reports the correlations of `quoted`
+
+    def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Rows that say who each agent is, and a row of behaviour for each."""
+        raise NotImplementedError
+
+    def columns(self, condition: Condition, personality: str) -> dict[str, Any]:
+        """More to say of a personality, once the condition's trials are read."""
+        return {}
+
+    def figures(self) -> Iterable[Content]:
+        return ()
+
+    def quoted(self, condition: Condition) -> Mapping[tuple[str, str], float]:
+        """A paper's r for some traits and behaviours, if the condition has its settings."""
+        return {}
+
+
+def personalities(conditions: Sequence[Condition], breakdown: Breakdown) -> Iterator[Content]:
     """Reads each trial once, for both the breakdown and the correlations."""
     conditions = [condition for condition in conditions if condition.first.last_step]
     if not conditions:
         return
     yield from detail_note(conditions)
-    model = conditions[0].config["model"]
-    rows, correlations, matrices, payoffs = [], [], {}, {}
+    kind, rows, correlations = conditions[0].kind, [], []
     for condition, trials in in_detail(conditions):
-        groups, each, rates = [], [], dict[str, list[pd.DataFrame]]()
+        groups, each = [], []
         for trial in trials:
-            agents, behaviour = _read(trial)
+            agents, behaviour = breakdown.read(condition, trial)
             groups.append(_by_personality(agents, behaviour))
             each.append(trait_correlations(agent_traits(agents), behaviour))
-            for name, own in (
-                agents.groupby("personality", observed=True) if model == "dyadic" else ()
-            ):
-                rates.setdefault(name, []).append(game_rates(own))
         for (name, decider), own in pd.concat(groups).groupby(level=[0, 1], observed=True):
             row: dict[str, Any] = {"condition": condition.name, "personality": name}
             row |= {"decided_by": DECIDERS[decider], "agents": int(own["agents"].max())}
             for measure in behaviour.columns:
-                row |= mean_of_measure(measure, own[measure])
-            if name in rates:
-                matrix = to_matrix(pool_rates(rates[name])["cooperation"])
-                R, P = (condition.config["payoffs"][payoff] for payoff in "RP")
-                if matrix.notna().any(axis=None):
-                    row["nearest_phenotype"] = nearest_phenotype(matrix, R, P)[0]
-                if len(rates) > 1:
-                    label = name if len(conditions) == 1 else f"{name}, in {condition.name}"
-                    matrices[label], payoffs[label] = matrix, (R, P)
-            rows.append(row)
+                row |= kind.measures.mean(measure, own[measure])
+            rows.append(row | breakdown.columns(condition, name))
         if len(each[0]):
             correlations.append((condition, average_correlations(each)))
     caption = "Means over each personality's agents, with 95% intervals over trials if several."
-    yield Table(
-        f"{model}-personalities", caption, pd.DataFrame(rows), {"mean_neighbors": "neighbours"}
-    )
-    if len(matrices) > _MAX_MATRICES:
-        yield f"Matrices by personality are drawn for up to {_MAX_MATRICES}; see each run's report."
-    elif matrices:
-        caption = f"Cooperation by personality. Grey games were never dealt to it. {REGIONS}"
-        draw = partial(matrices_figure, matrices, payoffs, columns=3 if len(matrices) < 7 else 4)
-        yield Figure("personality-matrices", caption, draw)
-    yield from _traits(model, correlations)
-
-
-def _read(trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Rows that say who each agent is, and a row of behaviour for each."""
-    if trial.run.config["model"] == "dyadic":
-        decisions = trial.run.read_agents()
-        return decisions, dyadic_behavior(decisions)
-    return trial.run.read_agents(steps=[1]), swarm_behavior(trial.run.read_agents(_SWARM_COLUMNS))
+    headers = {"mean_neighbors": "neighbours"}
+    yield Table(f"{kind.name}-personalities", caption, pd.DataFrame(rows), headers)
+    yield from breakdown.figures()
+    yield from _traits(kind.name, correlations, breakdown)
 
 
 def _by_personality(agents: pd.DataFrame, behaviour: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +71,9 @@ def _by_personality(agents: pd.DataFrame, behaviour: pd.DataFrame) -> pd.DataFra
     return groups.mean().assign(agents=groups.size())
 
 
-def _traits(model: str, found: Sequence[tuple[Condition, pd.DataFrame]]) -> Iterator[Content]:
+def _traits(
+    model: str, found: Sequence[tuple[Condition, pd.DataFrame]], breakdown: Breakdown
+) -> Iterator[Content]:
     varied = [(condition, table) for condition, table in found if table["trials"].any()]
     if not varied:
         yield "No trait correlations: no trait and behaviour both vary between agents."
@@ -113,11 +98,7 @@ def _traits(model: str, found: Sequence[tuple[Condition, pd.DataFrame]]) -> Iter
         chance = (cells["significant"] == 0) & cells["r"].notna()
         marks[condition.name] = chance.map(lambda dash: "–" if dash else None)
         tables.append(table.assign(condition=condition.name)[["condition", *table.columns]])
-        quoted = (
-            paper.TRAITS.get(paper_setting(condition) or ("", 0), {})
-            if model == "swarm" and condition.prompted
-            else {}
-        )
+        quoted = breakdown.quoted(condition)
         for row in tables[-1].to_dict("records"):
             if (row["trait"], row["behaviour"]) in quoted:
                 beside.append(row | {"paper": quoted[row["trait"], row["behaviour"]]})
@@ -131,5 +112,5 @@ def _traits(model: str, found: Sequence[tuple[Condition, pd.DataFrame]]) -> Iter
     yield Figure(f"{model}-traits", caption, draw)
     yield Table(f"{model}-traits", "With intervals over trials:", pd.concat(tables), shown=False)
     if beside:
-        caption = f"Beside the correlations that Hishiki et al. quote for {paper.MODEL}."
+        caption = f"Beside the correlations of {breakdown.quoted_from}."
         yield Table("traits-beside-paper", caption, pd.DataFrame(beside), {"paper": "paper's r"})

@@ -8,11 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from coopsim.analysis.measures import MEASURES
 from coopsim.analysis.report.charts import grids_figure, is_numeric, lines_figure
 from coopsim.analysis.report.conditions import Condition, parameter_label
+from coopsim.analysis.report.measures import Measures
 from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table, listing
-from coopsim.analysis.statistics.intervals import mean_of_measure
 
 MAX_SERIES = 8
 
@@ -30,22 +29,23 @@ def sweep(conditions: Sequence[Condition]) -> Iterator[Content]:
     )
     if runs.empty:
         return
-    model = conditions[0].config["model"]
-    measures = {name: label for name, label in MEASURES[model].items() if runs[name].notna().any()}
-    if model == "dyadic":  # the swarm has this table in its own section
+    kind = conditions[0].kind
+    labels = {name: text for name, text in kind.measures.labels.items() if runs[name].notna().any()}
+    measures = replace(kind.measures, labels=labels)
+    if not kind.chapter.has_table_of_means:
         rows = [
-            {"condition": c.name, "trials": len(c.trials), **c.over_trials(list(measures))}
+            {"condition": c.name, "trials": len(c.trials), **c.over_trials(list(labels))}
             for c in conditions
             if c.trials
         ]
         caption = (
             "Each trial's measures, averaged, with 95% intervals over trials if several. Single "
-            "trials are noisier than the pooled matrices below, so they tend to fit less well."
+            "trials are noisier than the pooled results below, so they tend to fit less well."
         )
-        yield Table("sweep", caption, pd.DataFrame(rows), measures)
+        yield Table("sweep", caption, pd.DataFrame(rows), labels)
     swept = [key for key in levels if key != "condition"] or list(levels)
-    figures = [_lines(runs, key, levels, measures) for key in swept if measures]
-    if len(levels) > 1 and measures:
+    figures = [_lines(runs, key, levels, measures) for key in swept if labels]
+    if len(levels) > 1 and labels:
         figures.append(_heatmaps(runs, [*swept, "condition"][:2], levels, measures))
     deciders = listing(condition.decided_by for condition in conditions if condition.trials)
     for figure in figures:
@@ -53,7 +53,7 @@ def sweep(conditions: Sequence[Condition]) -> Iterator[Content]:
 
 
 def over_trials(
-    runs: pd.DataFrame, keys: Sequence[str], levels: dict[str, list[Any]], measures: Sequence[str]
+    runs: pd.DataFrame, keys: Sequence[str], levels: dict[str, list[Any]], measures: Measures
 ) -> pd.DataFrame:
     """Means with intervals for each value of `keys`.
 
@@ -61,39 +61,41 @@ def over_trials(
     one of their values is left out, because it would tilt the average.
     """
     needed = math.prod(len(values) for key, values in levels.items() if key not in keys)
-    groups = runs.groupby([*keys, "trial"], sort=False, dropna=False)[list(measures)]
+    groups = runs.groupby([*keys, "trial"], sort=False, dropna=False)[list(measures.labels)]
     trials = groups.mean().where(groups.count() == needed).reset_index()
     rows = []
     for values, own in trials.groupby(list(keys), sort=False, dropna=False):
         row = dict(zip(keys, values, strict=True))
-        for name in measures:
-            row |= mean_of_measure(name, own[name])
+        for name in measures.labels:
+            row |= measures.mean(name, own[name])
         rows.append(row)
-    if trials[list(measures)].isna().all(axis=None):
+    if trials[list(measures.labels)].isna().all(axis=None):
         raise NotApplicable("no trial has finished for every value of the other keys.")
     return pd.DataFrame(rows)
 
 
 def _lines(
-    runs: pd.DataFrame, key: str, levels: dict[str, list[Any]], measures: dict[str, str]
+    runs: pd.DataFrame, key: str, levels: dict[str, list[Any]], measures: Measures
 ) -> Figure:
     others = [other for other in levels if other != key]
     apart = math.prod(len(levels[other]) for other in others) <= MAX_SERIES
-    rows = over_trials(runs, [key, *others] if apart else [key], levels, list(measures))
+    rows = over_trials(runs, [key, *others] if apart else [key], levels, measures)
     rows["series"] = [
         parameter_label({other: row[other] for other in others if apart})
         for row in rows.to_dict("records")
     ]
     caption = f"Each measure against {key}, with 95% intervals over trials where there are several."
-    draw = partial(lines_figure, rows, key, measures, key, columns=3 if len(measures) > 4 else 2)
+    draw = partial(
+        lines_figure, rows, key, measures.labels, key, columns=3 if len(measures.labels) > 4 else 2
+    )
     return Figure(f"sweep-{key}", caption + _averaged([] if apart else others), draw)
 
 
 def _heatmaps(
-    runs: pd.DataFrame, keys: list[str], levels: dict[str, list[Any]], measures: dict[str, str]
+    runs: pd.DataFrame, keys: list[str], levels: dict[str, list[Any]], measures: Measures
 ) -> Figure:
     across, down = keys
-    cells = over_trials(runs, keys, levels, list(measures)).set_index([down, across])
+    cells = over_trials(runs, keys, levels, measures).set_index([down, across])
     order = {
         key: sorted(levels[key]) if is_numeric(pd.Series(levels[key])) else levels[key]
         for key in keys
@@ -105,7 +107,7 @@ def _heatmaps(
             pd.Index(order[down][::-1], name=down),
             pd.Index(order[across], name=across),
         )
-        for name, label in measures.items()
+        for name, label in measures.labels.items()
     }
     caption = f"Means over trials by {across} and {down}. White cells have no value."
     others = [key for key in levels if key not in keys]

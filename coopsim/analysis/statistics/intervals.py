@@ -10,12 +10,6 @@ from scipy import special
 Z95 = 1.96
 # Differences this small are rounding errors, and must not be correlated with anything.
 _FLAT = 1e-12
-# Every other measure is a count, a distance or a spread, and so not negative.
-_RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(["cooperation_rate", "alone", "msd_human", "msd_nash"], (0, 1)),
-    **dict.fromkeys(["r", "r_human", "r_nash"], (-1, 1)),
-    **dict.fromkeys(["mean_payoff", "final_score"], (-math.inf, math.inf)),
-}
 
 
 class Estimate(NamedTuple):
@@ -52,11 +46,6 @@ def mean_interval(values: ArrayLike) -> Estimate:
     mean = float(array.mean())
     margin = t_quantile(len(array) - 1) * float(array.std(ddof=1)) / math.sqrt(len(array))
     return Estimate(mean, mean - margin, mean + margin)
-
-
-def mean_of_measure(name: str, values: ArrayLike) -> dict[str, float]:
-    """One of our measures over trials, as columns. Few trials would overshoot its range."""
-    return mean_interval(values).within(*_RANGES.get(name, (0, math.inf))).named(name)
 
 
 def pearson(first: ArrayLike, second: ArrayLike) -> tuple[float, int]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from coopsim.analysis.tidy import tidy, tidy_model_vars
 from coopsim.torus import neighbor_pairs, wrap
 
 LOW_COOPERATION, HIGH_COOPERATION, HIGH_VOLATILITY = 0.2, 0.7, 0.07
@@ -17,6 +18,7 @@ def swarm_summary(model_vars: pd.DataFrame) -> dict[str, float]:
 
     Step 0 is left out: it is the random start, which no agent chose.
     """
+    model_vars = tidy_model_vars(model_vars)
     played = model_vars[model_vars["step"] > 0]
     return {
         "cooperation_rate": float(played["cooperation_rate"].mean()),
@@ -49,7 +51,7 @@ def clusters(agents: pd.DataFrame, width: float, radius: float) -> pd.DataFrame:
     import networkx as nx  # slow to import
 
     rows = []
-    for step, state in agents.groupby("step"):
+    for step, state in tidy(agents).groupby("step"):
         pairs = neighbor_pairs(wrap(state[["x", "y"]].to_numpy(dtype=float), width), width, radius)
         edges = np.column_stack([pairs.first, pairs.second])
         cooperates = (state["strategy"] == "C").to_numpy()

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from coopsim.analysis.statistics.intervals import Z95, Estimate, t_quantile
+from coopsim.analysis.tidy import tidy
 from coopsim.games import Floats
 
 KEYWORDS = (
@@ -54,6 +55,7 @@ def trial_sentiment(
 
     Where a phase has more distinct sentences than `sample`, that many are drawn at random.
     """
+    agents = tidy(agents)
     readable = agents["reasoning"].notna()
     if "status" in agents:
         readable &= agents["status"] != "unreadable"

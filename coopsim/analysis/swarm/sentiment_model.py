@@ -69,11 +69,7 @@ class SentimentScorer:
 
 
 class DistilBert:
-    """The classifier's own arithmetic, without the work that cannot change its answer.
-
-    Sentences are packed end to end with no padding, and the last layer computes only the first
-    token, which is all that the classifier reads.
-    """
+    """The library's classifier, given sentences of like length together to spare padding."""
 
     def __init__(self) -> None:
         self._torch = import_extra("torch", "transformers")
@@ -95,40 +91,12 @@ class DistilBert:
         labels, scores = self._model.config.label2id, np.empty(len(tokens))
         with self._torch.inference_mode():
             for batch in _batches([len(ids) for ids in tokens]):
-                odds = self._logits([tokens[i] for i in batch]).softmax(-1)
+                padded = self._tokenizer.pad(
+                    {"input_ids": [tokens[i] for i in batch]}, return_tensors="pt"
+                )
+                odds = self._model(**padded).logits.softmax(-1)
                 scores[batch] = (odds[:, labels["POSITIVE"]] - odds[:, labels["NEGATIVE"]]).numpy()
         return scores
-
-    def _logits(self, batch: list[list[int]]) -> Any:
-        torch, model = self._torch, self._model
-        lengths = torch.tensor([len(ids) for ids in batch])
-        real = torch.arange(int(lengths.max())) < lengths[:, None]
-        embed = model.distilbert.embeddings
-        words = embed.word_embeddings(torch.tensor([token for ids in batch for token in ids]))
-        hidden = embed.LayerNorm(words + embed.position_embeddings(real.nonzero()[:, 1]))
-
-        def heads(packed: Any, places: Any) -> Any:
-            padded = packed.new_zeros(*places.shape, packed.shape[-1])
-            padded[places] = packed
-            return padded.unflatten(-1, (model.config.n_heads, -1)).transpose(1, 2)
-
-        layers, asking = model.distilbert.transformer.layer, real
-        for layer in layers:
-            attention = layer.attention
-            keys, values = (
-                heads(attention.k_lin(hidden), real),
-                heads(attention.v_lin(hidden), real),
-            )
-            if layer is layers[-1]:
-                hidden, asking = hidden[lengths.cumsum(0) - lengths], real[:, :1]
-            context = torch.nn.functional.scaled_dot_product_attention(
-                heads(attention.q_lin(hidden), asking), keys, values, real[:, None, None, :]
-            )
-            hidden = layer.sa_layer_norm(
-                hidden + attention.out_lin(context.transpose(1, 2).flatten(2)[asking])
-            )
-            hidden = layer.output_layer_norm(hidden + layer.ffn(hidden))
-        return model.classifier(model.pre_classifier(hidden).relu())
 
 
 def _batches(lengths: list[int]) -> Iterator[list[int]]:

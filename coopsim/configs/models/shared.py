@@ -1,29 +1,34 @@
 """The settings of one run. They are config keys, constructor arguments and controls alike."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from coopsim.compat import NEWEST_EDITION
-from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
+from coopsim.configs.block import BadKey, Block, Whole, plain_key
 from coopsim.configs.llm import BudgetConfig, LlmConfig
-from coopsim.configs.packs import DyadicPack, Pack, SwarmPack, Turns, turn_placeholders
+from coopsim.configs.packs import Pack, Turns, turn_placeholders
 from coopsim.configs.personality import Personality, Unit
-from coopsim.configs.population import head_counts, size_for_participants
-from coopsim.games import GRIDS
+from coopsim.configs.population import head_counts
+from coopsim.kinds import kind_named
+from coopsim.kinds.record import Kind
 
 MAX_AGENTS = 1_000_000
-MAX_GAMES = 100_000
 Decider = Literal["rules", "llm", "scripted", "python"]
-Stage = Literal["simple", "double", "multi", "verified"]
 
 
 class RunConfig(Block):
-    """What both models share. Files that it named have been read in, so it stands alone."""
+    """What all models share. Files that it named have been read in, so it stands alone."""
 
     default_population: ClassVar[str]
-    pack: ClassVar[type[Pack]]
+    pack: ClassVar[type[Pack] | None] = None  # of its `prompts` key
+    rule_type: ClassVar[Any] = str  # what a personality's `rules` may say for this model
+    default_rule: ClassVar[str] = "the model's default rule"
+    # Names that a key takes in place of a long value.
+    named_values: ClassVar[dict[str, dict[str, Any]]] = {}
+    # Keys that change along with a swept one.
+    followers: ClassVar[dict[str, list[str]]] = {"population": ["personalities"]}
 
     model: str
     seed: Whole | None = Field(None, ge=0, lt=2**63)
@@ -49,12 +54,30 @@ class RunConfig(Block):
         raise NotImplementedError
 
     @property
+    def kind(self) -> Kind:
+        return kind_named(self.model)
+
+    @property
+    def rows_per_step(self) -> int:
+        """Of the agent table."""
+        return self.population_size
+
+    @property
     def player_turns(self) -> Turns:
-        raise NotImplementedError
+        """The templates that must show a personality's traits and persona."""
+        return ()
 
     @property
     def last_step(self) -> int:
         raise NotImplementedError
+
+    def ending_at(self, step: int) -> Self:
+        """The same run, cut short."""
+        raise NotImplementedError
+
+    def idle_keys(self) -> set[str]:
+        """The keys, dotted or not, that cannot change this run's results."""
+        return {"budget", "max_invalid_share"} | (set() if self.roles else {"llm", "prompts"})
 
     @property
     def counts(self) -> dict[str, int]:
@@ -90,11 +113,8 @@ class RunConfig(Block):
     @model_validator(mode="after")
     def _everyone_takes_part(self) -> Self:
         for name, count in self.counts.items():
-            rows = len(self.personalities[name].participants)
             if self.population[name] and not count:
                 raise BadKey("population", f"{name}'s share is too small to give it one agent")
-            if rows and count and self.model == "swarm" and count != rows:
-                raise BadKey("population", f"{name} has {rows} rows, but would get {count} agents")
         for personality in self.prompted:
             for part in ("traits", "persona"):
                 shown = part in turn_placeholders(self.player_turns)
@@ -103,166 +123,8 @@ class RunConfig(Block):
         return self
 
 
-def _with_defaults(block: Any, **defaults: Any) -> Any:
+def with_defaults(block: Any, **defaults: Any) -> Any:
     if not isinstance(block, Mapping):
         return block
     given = set(map(plain_key, block))
     return {key: value for key, value in defaults.items() if key not in given} | dict(block)
-
-
-class SwarmPayoffs(Block):
-    R: Number = 1.0
-    S: Number = -2.0
-    T: Number = 2.0
-    P: Number = -1.0
-
-
-class SwarmConfig(RunConfig):
-    default_population = "big-five"
-    pack = SwarmPack
-
-    model: Annotated[Literal["swarm"], AnyCase] = "swarm"
-    n_agents: Whole = Field(100, ge=1, le=MAX_AGENTS)
-    steps: Whole = Field(500, ge=0, lt=2**29)
-    width: Number = Field(500.0, gt=0, le=1e12)
-    radius: Number = Field(50.0, ge=0, le=1e12)
-    max_speed: Number = Field(20.0, ge=0, le=1e12)
-    mutation: Unit = 0.03
-    memory_length: Whole = Field(1, ge=0, le=1000)
-    payoffs: SwarmPayoffs = SwarmPayoffs()
-    prompts: SwarmPack
-
-    @classmethod
-    def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
-        size = size_for_participants(data["population"], data["personalities"])
-        return {"n_agents": size} | data if size else data
-
-    @property
-    def population_size(self) -> int:
-        return self.n_agents
-
-    @property
-    def player_turns(self) -> Turns:
-        return self.prompts.turns
-
-    @property
-    def last_step(self) -> int:
-        return self.steps
-
-
-class DyadicPayoffs(Block):
-    R: Number = 10.0
-    P: Number = 5.0
-
-
-class Grid(Block):
-    S: tuple[Number, ...] = Field(min_length=1)
-    T: tuple[Number, ...] = Field(min_length=1)
-
-    @field_validator("S", "T", mode="before")
-    @classmethod
-    def _one_value_is_a_list(cls, values: Any) -> Any:
-        return [values] if isinstance(values, int | float) else values
-
-    @field_validator("S", "T")
-    @classmethod
-    def _ascending(cls, values: tuple[float, ...]) -> tuple[float, ...]:
-        if len(set(values)) < len(values):
-            raise ValueError("lists a value twice")
-        return tuple(sorted(values))
-
-    def __len__(self) -> int:
-        return len(self.S) * len(self.T)
-
-
-class DyadicConfig(RunConfig):
-    default_population = "unspecified"
-    pack = DyadicPack
-
-    model: Annotated[Literal["dyadic"], AnyCase] = "dyadic"
-    games: Grid = Field("original", validate_default=True)
-    payoffs: DyadicPayoffs = DyadicPayoffs()
-    repetitions: Whole = Field(20, ge=2, le=1_000_000)
-    stage: Annotated[Stage, AnyCase] = "verified"
-    labels: Annotated[Literal["balanced", "random"], AnyCase] = "balanced"
-    exact: bool = False
-    bypass_after: Whole = Field(3, ge=1)
-    max_attempts: Whole = Field(50, ge=1)
-    judge: LlmConfig | None = None
-    prompts: DyadicPack
-
-    @classmethod
-    def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
-        if str(data.get("exact")).lower() in ("true", "yes", "on", "1"):
-            data = {"stage": "simple"} | data
-        llm, judge = data.get("llm"), data.get("judge") or {}
-        if not isinstance(llm, Mapping) or not isinstance(judge, Mapping):
-            return data
-        player = {plain_key(key): value for key, value in llm.items()}
-        given = {plain_key(key): value for key, value in judge.items()}
-        inherited = {"structured": player.get("structured", True)}
-        if "backend" not in given:
-            # What belongs to one model or one server is not handed to another.
-            own = {"model": ("chat_format", "price"), "base_url": ("api_key_env", "price")}
-            changed = [key for key in own if given.get(key, player.get(key)) != player.get(key)]
-            inherited = {k: v for k, v in player.items() if not any(k in own[c] for c in changed)}
-        inherited.pop("thinking", None)  # a judge has too few tokens to think with
-        return data | {
-            "llm": _with_defaults(llm, temperature=0.8, max_tokens=1000),
-            "judge": _with_defaults(judge, **inherited | {"temperature": 0.3, "max_tokens": 50}),
-        }
-
-    @field_validator("games", mode="before")
-    @classmethod
-    def _named_grid(cls, games: Any) -> Any:
-        if not isinstance(games, str):
-            return games
-        if plain_key(games) not in GRIDS:
-            raise ValueError(f"no grid is called {games}" + suggest(games, GRIDS))
-        return dict(zip("ST", GRIDS[plain_key(games)], strict=True))
-
-    @model_validator(mode="after")
-    def _can_be_played(self) -> Self:
-        if len(self.games) > MAX_GAMES:
-            raise BadKey("games", f"over the limit of {MAX_GAMES:,} games")
-        if self.repetitions % 2:
-            raise BadKey("repetitions", "must be even, as each round gives a game two decisions")
-        if self.judge and not self.llm:
-            raise BadKey("judge", "has no effect without an llm block")
-        if self.exact and (self.llm is None or self.stage != "simple"):
-            raise BadKey("exact", "needs an llm block and the simple stage")
-        if self.exact and self.llm and self.llm.thinking == "on":
-            raise BadKey("exact", "reads the reply's first token, so llm.thinking cannot be on")
-        if self.exact and self.llm and self.llm.backend == "gemini":
-            raise BadKey("exact", "needs log-probabilities, which the gemini backend does not give")
-        return self
-
-    @property
-    def population_size(self) -> int:
-        """A pair for each game; more, some sitting out each round, where shares need more."""
-        seats = 2 * len(self.games)
-        if unit := size_for_participants(self.population, self.personalities):
-            return min(unit * -(-seats // unit), MAX_AGENTS)
-        smallest_share = min(share for share in self.population.values() if share)
-        return min(max(seats, round(1 / smallest_share + 0.499)), MAX_AGENTS)
-
-    @property
-    def player_turns(self) -> Turns:
-        turns: Turns = getattr(self.prompts, "multi" if self.stage == "verified" else self.stage)
-        return turns
-
-    @property
-    def last_step(self) -> int:
-        return self.repetitions // 2
-
-    @property
-    def roles(self) -> dict[str, LlmConfig]:
-        roles = super().roles
-        if roles and self.judge and self.stage == "verified":
-            roles["verifier"] = self.judge
-        if roles and self.judge and self.stage != "simple":
-            roles["extractor"] = self.judge
-        return roles
-
-
-CONFIGS: dict[str, type[RunConfig]] = {"swarm": SwarmConfig, "dyadic": DyadicConfig}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from coopsim.configs.models.shared import DyadicConfig, RunConfig
+from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import one_line
 
 # These change how a model is reached and paid for, never what it is asked.
@@ -14,7 +14,6 @@ _PLACEMENT_OPTIONS = {
     *("device", "batch_size", "gpu_memory_utilization", "max_model_len", "max_num_seqs"),
     *("tensor_parallel_size", "enforce_eager"),
 }
-_PROMPTING_KEYS = {"llm", "prompts", "judge", "stage", "labels", "bypass_after", "max_attempts"}
 
 
 def without_operational_keys(llm: dict[str, Any]) -> dict[str, Any]:
@@ -24,21 +23,15 @@ def without_operational_keys(llm: dict[str, Any]) -> dict[str, Any]:
 
 def experiment(config: RunConfig) -> dict[str, Any]:
     """The settings that shape the run's results."""
-    idle = {"budget", "max_invalid_share"}
-    if not config.roles:
-        idle |= _PROMPTING_KEYS
-    if "extractor" not in config.roles:
-        idle.add("judge")
-    if "verifier" not in config.roles:
-        idle.add("bypass_after")
+    idle = config.idle_keys()
     settings = config.model_dump(mode="json", exclude=idle)
     for block in ("llm", "judge"):
         if block in settings:
-            settings[block] = without_operational_keys(settings[block])
-    if isinstance(config, DyadicConfig) and config.exact and config.roles:
-        del settings["max_attempts"], settings["llm"]["max_tokens"], settings["llm"]["structured"]
+            shaping = without_operational_keys(settings[block])
+            settings[block] = {k: v for k, v in shaping.items() if f"{block}.{k}" not in idle}
     for personality in settings["personalities"].values():
         del personality["description"]
+        personality["rules"] = {config.model: personality["rules"].get(config.model)}
     settings.get("prompts", {}).pop("name", None)
     return settings
 

@@ -1,38 +1,19 @@
 """A config file as a whole: one run, or the runs of its sweep, conditions and trials."""
 
 import hashlib
-import itertools
 import json
-import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from coopsim.configs.checking import (
-    Setting,
-    build_config,
-    settings_in,
-)
-from coopsim.configs.files.yaml import Document, parse_yaml, read_document
+from coopsim.configs.checking import check
 from coopsim.configs.models.shared import RunConfig
-from coopsim.configs.presets import find_config
+from coopsim.configs.reading import ConfigSource, Setting, read_study
 from coopsim.configs.study.identity import experiment
-from coopsim.configs.study.variation import (
-    MAX_RUNS,
-    lies_inside,
-    read_conditions,
-    read_trials,
-    refuse_llm_keys_without_llm,
-    shown_value,
-    swept_values,
-)
-from coopsim.errors import InputError
-
-ConfigSource = str | Path | Mapping[str, Any]
+from coopsim.configs.study.variation import layer_variants, swept_values
 
 
 @dataclass(frozen=True)
@@ -112,51 +93,18 @@ def trial_seed(seed: int, trial: int) -> int:
     return int(np.random.SeedSequence([seed, trial]).generate_state(1, np.uint64)[0] >> 16)
 
 
-def parse_overrides(texts: Iterable[str]) -> dict[str, Any]:
-    """`KEY=VALUE` texts, with each value read as YAML."""
-    overrides = {}
-    for assignment in texts:
-        key, equals, value = assignment.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--set {key}: write KEY=VALUE")
-        overrides[key.strip()] = parse_yaml(value, f"--set {key}")[0]
-    return overrides
-
-
 def load_study(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Study:
-    """Read a file, a preset or a mapping. An override wins over the sweep and the conditions."""
-    if isinstance(source, Mapping):
-        document, name = Document(source), str(source.get("model", "study")).lower()
-    else:
-        path = find_config(source)
-        document, name = read_document(path), path.stem
-    written = settings_in(document.data, document)
-    pinned = settings_in(overrides or {}, Document(overrides, "--set"))
-    axes = swept_values(written, pinned)
-    conditions = read_conditions([*written, *pinned], axes)
-    base, pinned = (
-        [setting for setting in layer if setting.keys[0] not in ("sweep", "conditions")]
-        for layer in (written, pinned)
+    """Read a file, a preset or a mapping; layer its settings for each cell; and check each."""
+    written = read_study(source, overrides)
+    variants = layer_variants(written)
+    configs = [check(variant.layered) for variant in variants]
+    cells = tuple(
+        SweepCell(variant.parameters(config), config, variant.trials)
+        for variant, config in zip(variants, configs, strict=True)
     )
-    trials = {label: read_trials([*base, *own, *pinned]) for label, own in conditions.items()}
-    size = math.prod(map(len, axes.values())) * sum(trials.values())
-    if size > MAX_RUNS:
-        message = f"{size:,} runs are over the limit of {MAX_RUNS:,}"
-        raise document.fault(["sweep" if axes else "trials"], message)
-    if not base and not pinned:
-        raise document.fault(["model"], "must be swarm or dyadic")
-    cells, combinations = [], itertools.product(*axes.values())
-    for (label, own), values in itertools.product(conditions.items(), combinations):
-        # A swept block must not undo what a condition or an override sets inside it.
-        inside = [s for s in (*own, *pinned) if lies_inside(s, values)]
-        layers = [*base, *own, *pinned, *values, *inside]
-        refuse_llm_keys_without_llm(values, layers)
-        config = build_config(layers)
-        parameters = {} if label is None else {"condition": label}
-        parameters |= {".".join(value.keys): shown_value(value, config) for value in values}
-        cells.append(SweepCell(parameters, config, trials[label]))
-    _refuse_idle_axes(cells, axes)
-    return Study(name, tuple(cells), is_sweep=size > 1 or bool(cells[0].parameters))
+    _refuse_idle_axes(cells, swept_values(written))
+    is_sweep = sum(cell.trials for cell in cells) > 1 or bool(cells[0].parameters)
+    return Study(written.name, cells, is_sweep)
 
 
 def _refuse_idle_axes(cells: Sequence[SweepCell], axes: Mapping[str, list[Setting]]) -> None:

@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 from mesa.discrete_space import OrthogonalVonNeumannGrid
 
-from coopsim.agents.dyadic.policies import LABELS, Choice, DyadicPolicies, Seat
+from coopsim.agents.dyadic.agent import DyadicAgent
+from coopsim.agents.dyadic.policies import DyadicPolicies
+from coopsim.agents.dyadic.roster import DyadicRoster
+from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
 from coopsim.agents.roster import stream
-from coopsim.agents.roster_agent import DyadicAgent
-from coopsim.configs.models.shared import DyadicConfig
+from coopsim.configs.models.dyadic import DyadicConfig
 from coopsim.games import Game, other_label
 from coopsim.llm.backend import Backend
 from coopsim.model.base import CoopModel, Seed
@@ -31,6 +33,8 @@ class DyadicModel(CoopModel[DyadicConfig]):
     """
 
     kind = "dyadic"
+    agent_class = DyadicAgent
+    roster_class = DyadicRoster
 
     def __init__(
         self,
@@ -63,18 +67,12 @@ class DyadicModel(CoopModel[DyadicConfig]):
             (len(grid.T), len(grid.S)), torus=False, capacity=2, random=self.random
         )
         self._cells = [self.grid[x, y] for y in range(len(grid.S)) for x in range(len(grid.T))]
-        self._players = [DyadicAgent(self) for _ in range(self.roster.size)]
+        self._players = [self.agent_class(self) for _ in range(self.roster.size)]
         self.policies = DyadicPolicies(self.config, self.roster, self.client)
         self._ahead: dict[int, Round] = {}
         self._round: Round = []
         self._seat(self.deal(0))
-        reporters = {
-            "cooperation_rate": lambda model: model._mean(model._cooperation()),
-            "mean_payoff": lambda model: model._mean(model._payoffs()),
-            "unresolved": lambda model: sum(c.cooperated is None for _, c in model._round),
-            "bypassed": lambda model: sum(c.bypassed for _, c in model._round),
-        }
-        self.datacollector = ArrayCollector(reporters, self._columns, self.roster.columns())
+        self.datacollector = ArrayCollector(self, self._totals, self._columns)
 
     def deal(self, step: int) -> list[Seat]:
         """A round's seats, two to a game. They depend on no earlier round."""
@@ -127,6 +125,14 @@ class DyadicModel(CoopModel[DyadicConfig]):
         for place, seat in enumerate(seats):
             self._players[seat.player].cell = self._cells[place // 2]
 
+    def _totals(self) -> dict[str, float]:
+        return {
+            "cooperation_rate": self._mean(self._cooperation()),
+            "mean_payoff": self._mean(self._payoffs()),
+            "unresolved": sum(choice.cooperated is None for _, choice in self._round),
+            "bypassed": sum(choice.bypassed for _, choice in self._round),
+        }
+
     def _cooperation(self) -> list[float | None]:
         return [c.p_cooperate if self.config.exact else c.cooperated for _, c in self._round]
 
@@ -151,7 +157,7 @@ class DyadicModel(CoopModel[DyadicConfig]):
             "partner_id": ids[places ^ 1],
             "S": np.array([seat.game.S for seat in seats], dtype=float),
             "T": np.array([seat.game.T for seat in seats], dtype=float),
-            "repetition": 2 * self.steps - 1 + places % 2,
+            "repetition": 2 * self.steps_taken - 1 + places % 2,
             "cooperate_label": np.array([seat.cooperate_label for seat in seats], dtype=object),
             "label": np.array([_label_picked(*each) for each in self._round], dtype=object),
             "cooperated": pa.array([choice.cooperated for choice in choices], pa.bool_()),

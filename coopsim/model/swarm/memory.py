@@ -53,6 +53,9 @@ class PairMemory:
             self._rows = np.insert(self._rows, places[new], rows[new])
         if len(self._keys) > len(self._codes):
             shape = (int(_GROWTH * len(self._keys)), self._length)
+            # Unpickled arrays do not own their memory, and so could not grow in place.
+            self._codes = np.require(self._codes, requirements="O")
+            self._distances = np.require(self._distances, requirements="O")
             self._codes.resize(shape, refcheck=False)
             self._distances.resize(shape, refcheck=False)
         return rows.astype(np.int64)

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from mesa.experimental.continuous_space import ContinuousSpace
 
-from coopsim.agents.policy import SwarmObservation
-from coopsim.agents.replies.picks import TooManyUnreadable
+from coopsim.agents.replies.unreadable import TooManyUnreadable
 from coopsim.agents.roster import stream
-from coopsim.agents.roster_agent import SwarmAgent
+from coopsim.agents.swarm.agent import SwarmAgent
+from coopsim.agents.swarm.equations import moved_positions, step_payoffs, updated_scores
+from coopsim.agents.swarm.observation import SwarmObservation
 from coopsim.agents.swarm.policies import INITIAL, STATUSES, UNREADABLE, Moves, SwarmPolicies
+from coopsim.agents.swarm.roster import SwarmRoster
 from coopsim.agents.swarm.scene import STRATEGY_OF, Scene
-from coopsim.configs.models.shared import SwarmConfig
-from coopsim.games import Game
+from coopsim.configs.models.swarm import SwarmConfig
+from coopsim.games import Floats, Game
 from coopsim.llm.backend import Backend
 from coopsim.model.base import CoopModel, Seed
 from coopsim.model.collector import ArrayCollector, Coded, Column
@@ -33,6 +35,9 @@ class SwarmModel(CoopModel[SwarmConfig]):
     """
 
     kind = "swarm"
+    agent_class = SwarmAgent
+    roster_class = SwarmRoster
+    roster: SwarmRoster
 
     def __init__(
         self,
@@ -63,7 +68,7 @@ class SwarmModel(CoopModel[SwarmConfig]):
             [[0, config.width]] * 2, torus=True, random=self.random, n_agents=size
         )
         for _ in range(size):
-            SwarmAgent(self.space, self)
+            self.agent_class(self.space, self)
         seed = self.roster.seed
         self.space.agent_positions[:] = stream(seed, "places").uniform(0, config.width, (size, 2))
         self.cooperating = stream(seed, "strategies").random(size) < 0.5
@@ -74,17 +79,9 @@ class SwarmModel(CoopModel[SwarmConfig]):
         self.policies = SwarmPolicies(config, self.roster, self.client)
         self._ids = np.arange(1, size + 1)
         self._unreadable_so_far = 0
-        self._find_neighbors()
+        self._place(wrap(self.space.agent_positions, config.width))
         self._histories = self.memory.recall(self.pairs)
-        reporters = {
-            "cooperation_rate": lambda model: float(model.cooperating.mean()),
-            "mean_neighbors": lambda model: 2 * len(model.pairs.first) / size,
-            "mean_payoff": lambda model: float(model.earned.mean()),
-            "unreadable": lambda model: int(np.sum(model.moves.status == UNREADABLE)),
-            "capped": lambda model: int(model.capped.sum()),
-            "mutations": lambda model: int(model.mutated.sum()),
-        }
-        self.datacollector = ArrayCollector(reporters, self._columns, self.roster.columns())
+        self.datacollector = ArrayCollector(self, self._totals, self._columns)
 
     def observe(self, agent_ids: Sequence[int] | None = None) -> list[SwarmObservation]:
         """What these agents, or all, will decide the next step from."""
@@ -93,7 +90,7 @@ class SwarmModel(CoopModel[SwarmConfig]):
 
     def scene(self, step: int) -> Scene:
         if not np.array_equal(self.space.agent_positions, self._positions):  # moved by hand
-            self._find_neighbors()
+            self._place(wrap(self.space.agent_positions, self.config.width))
             self._histories = self.memory.recall(self.pairs)
         state = (self._positions, self.cooperating, self.scores, self.pairs, self._histories)
         return Scene(self.config, self.roster, step, *state)
@@ -115,27 +112,28 @@ class SwarmModel(CoopModel[SwarmConfig]):
         self.moves, self.capped = moves, moves.distance > config.max_speed
         moves.distance = np.minimum(moves.distance, config.max_speed)
         moves.direction = wrap(moves.direction, 360.0)
-        self.space.agent_positions[:] = self._positions + vectors(moves.distance, moves.direction)
+        steps = vectors(moves.distance, moves.direction)
         luck = stream(self.roster.seed, "mutation", self.steps).random(self.roster.size)
         self.mutated = luck < config.mutation
         self.cooperating = moves.cooperate ^ self.mutated
-        self._find_neighbors()
-        self._play()
+        self._place(moved_positions(self._positions, steps, config.width))
+        self.earned = step_payoffs(Game(**dict(config.payoffs)), self.cooperating, self.pairs)
+        self.scores = updated_scores(self.scores, self.earned)
         self._histories = self.memory.record(self.steps, self.pairs, self.cooperating)
 
-    def _find_neighbors(self) -> None:
-        self._positions = wrap(self.space.agent_positions, self.config.width)
-        self.space.agent_positions[:] = self._positions
+    def _place(self, positions: Floats) -> None:
+        self.space.agent_positions[:] = self._positions = positions
         self.pairs = neighbor_pairs(self._positions, self.config.width, self.config.radius)
 
-    def _play(self) -> None:
-        first, second, _, distance = self.pairs
-        game, size = Game(**dict(self.config.payoffs)), self.roster.size
-        one, other = self.cooperating[first], self.cooperating[second]
-        self.earned = np.zeros(size)
-        self.earned += np.bincount(first, game.payoff(one, other) / (1 + distance), size)
-        self.earned += np.bincount(second, game.payoff(other, one) / (1 + distance), size)
-        self.scores = self.scores + self.earned
+    def _totals(self) -> dict[str, float]:
+        return {
+            "cooperation_rate": float(self.cooperating.mean()),
+            "mean_neighbors": 2 * len(self.pairs.first) / self.roster.size,
+            "mean_payoff": float(self.earned.mean()),
+            "unreadable": int(np.sum(self.moves.status == UNREADABLE)),
+            "capped": int(self.capped.sum()),
+            "mutations": int(self.mutated.sum()),
+        }
 
     def _columns(self) -> dict[str, Column]:
         moves, size = self.moves, self.roster.size

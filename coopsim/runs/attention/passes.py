@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coopsim.agents.dyadic.policies import LABELS
+from coopsim.agents.dyadic.seats import LABELS
 from coopsim.errors import InputError
 from coopsim.games import Game
 from coopsim.llm.backend import Request

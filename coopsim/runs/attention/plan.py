@@ -5,12 +5,12 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from coopsim.agents.dyadic.policies import LABELS
 from coopsim.agents.dyadic.prompts import DyadicPrompts, Mention
+from coopsim.agents.dyadic.seats import LABELS
 from coopsim.agents.roster import Roster
 from coopsim.compat import as_of
 from coopsim.configs.llm import LlmConfig
-from coopsim.configs.models.shared import DyadicConfig
+from coopsim.configs.models.dyadic import DyadicConfig
 from coopsim.configs.packs import turn_placeholders
 from coopsim.configs.study.plan import SweepCell
 from coopsim.errors import InputError

@@ -7,8 +7,9 @@ from typing import Any
 
 from coopsim.analysis.dyadic.sections.attention import LOW_LETTER_MASS
 from coopsim.analysis.report.writing import write_page
+from coopsim.configs.reading import ConfigSource
 from coopsim.configs.study.identity import difference
-from coopsim.configs.study.plan import ConfigSource, load_study
+from coopsim.configs.study.plan import load_study
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
 from coopsim.llm.journal import show_messages
 from coopsim.runs.attention.cooperation import Cooperation, find_cooperation

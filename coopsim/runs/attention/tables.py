@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coopsim.agents.dyadic.policies import LABELS, cooperation_probability
+from coopsim.agents.dyadic.exact import cooperation_probability
+from coopsim.agents.dyadic.seats import LABELS
 from coopsim.analysis.dyadic.matrices import long_form
 from coopsim.runs.attention.log import PassLog
 from coopsim.runs.attention.plan import AttentionPlan, Pass

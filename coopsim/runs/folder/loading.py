@@ -9,7 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError
+from coopsim.kinds import KINDS
 from coopsim.llm.journal import Journal
 from coopsim.model.collector import to_frame
 from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest
@@ -29,11 +31,18 @@ class _Folder:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.path}: {self.config['model']}, {self.status}>"
 
-    @property
+    @cached_property
     def config(self) -> dict[str, Any]:
-        """The resolved config, with its personalities and prompts. A sweep's is its first run's."""
-        config: dict[str, Any] = self.manifest["config"]
-        return config
+        """The resolved config, with its personalities and prompts. A sweep's is its first run's.
+
+        Keys that came after the run was made hold their defaults.
+        """
+        config = dict(self.manifest["config"])
+        for block in ("llm", "judge"):
+            if isinstance(config.get(block), dict):
+                config[block] = LlmConfig.with_plain_defaults(config[block])
+        kind = KINDS.get(config.get("model", ""))
+        return kind.schema.with_plain_defaults(config) if kind else config
 
     @property
     def status(self) -> str:

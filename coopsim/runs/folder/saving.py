@@ -9,11 +9,11 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from coopsim.configs.checking import BLOCKS, config_from
+from coopsim.configs.checking import config_from
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.personality import Personality, built_in_personalities, read_personality
+from coopsim.configs.reading import BLOCKS
 from coopsim.errors import InputError
-from coopsim.games import GRIDS
 from coopsim.llm.journal import Journal
 from coopsim.model.base import CoopModel
 from coopsim.runs.execute import add_accounts, policy_digests, run_manifest
@@ -32,9 +32,8 @@ def short_settings(config: RunConfig) -> dict[str, Any]:
         for name, personality in config.personalities.items()
         if not _is_built_in(personality)
     }
-    for name, (S, T) in GRIDS.items():
-        if settings.get("games") == {"S": list(S), "T": list(T)}:
-            settings["games"] = name
+    for key, named in config.named_values.items():
+        settings[key] = next((name for name in named if named[name] == whole[key]), whole[key])
     # Some defaults depend on other keys, so the schema itself judges what can be left out.
     for block, key in _optional_keys(settings):
         before = dict(block)
@@ -117,7 +116,12 @@ class Recording:
             raise InputError(f"{folder}: already holds something; choose another folder")
         self.folder, self._model = folder, model
         digests = policy_digests(model.config)
-        self._manifest = run_manifest(model.config, {}) | {"policy_digests": digests}
+        self._manifest: dict[str, Any] = run_manifest(model.config, {}) | {
+            "policy_digests": digests
+        }
+        if (made_by := type(model)) is not model.config.kind.model:
+            self._manifest["model_class"] = name = f"{made_by.__module__}.{made_by.__qualname__}"
+            self._manifest["notes"].append(f"{name}, a subclass of the model, made this run.")
         self._config: RunConfig | None = None
         with ExitStack() as stack:
             stack.enter_context(locked(folder))

@@ -1,13 +1,13 @@
 """`coopsim animate`: a swarm run's folder as a GIF or an MP4."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from coopsim.analysis.swarm.animation import COLUMNS, swarm_frames, write_gif, write_mp4
 from coopsim.errors import InputError
+from coopsim.runs.deciders import who_decides
 from coopsim.runs.folder.loading import RUNS, Run, load_run
 from coopsim.runs.folder.manifest import disk_faults, writing
 from coopsim.runs.folder.tables import ROWS_AT_ONCE
@@ -15,18 +15,6 @@ from coopsim.runs.folder.tables import ROWS_AT_ONCE
 MAX_FPS = 50  # browsers slow a faster GIF down
 MAX_GIF_FRAMES = 2000  # Pillow holds them all in memory
 _WRITERS = {".gif": write_gif, ".mp4": write_mp4}
-
-
-def who_decides(config: Mapping[str, Any], deciders: Iterable[str]) -> str:
-    """The values of a `decided_by` column, in words."""
-    words = {
-        "llm": (config.get("llm") or {}).get("model", "a language model"),
-        "scripted": "a test script",
-        "python": "a Python policy",
-        "rules": "rules",
-    }
-    present = set(deciders)
-    return " and ".join(word for decider, word in words.items() if decider in present)
 
 
 def export_animation(folder: Path, out: Path, *, fps: int = 15, every: int = 1) -> Path:

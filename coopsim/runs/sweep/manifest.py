@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from coopsim.configs.checking import split_key
 from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.reading import split_key
 from coopsim.configs.study.identity import difference, experiment
 from coopsim.configs.study.plan import Study, SweepCell
 from coopsim.errors import InputError
-from coopsim.runs.execute import holds_results, refuse_another_experiment
+from coopsim.runs.execute import holds_results, refuse_a_subclass, refuse_another_experiment
 from coopsim.runs.folder.loading import RUNS, Sweep
 from coopsim.runs.folder.manifest import (
     JOURNAL,
@@ -22,9 +22,6 @@ from coopsim.runs.folder.manifest import (
     stored_config,
     write_manifest,
 )
-
-# Settings that change along with a swept one.
-_FOLLOWERS = {"population": ["personalities"], "llm": ["judge"], "stage": ["judge", "bypass_after"]}
 
 
 def cell_config(manifest: dict[str, Any], cell: dict[str, Any]) -> RunConfig:
@@ -63,6 +60,7 @@ def adopt_single_run(study: Study, folder: Path) -> None:
         manifest, (cell,) = read_manifest(folder), study.cells
         if holds_results(folder, manifest):
             refuse_another_experiment(folder, stored_config(manifest), cell.config)
+            refuse_a_subclass(folder, manifest)
         first = folder / RUNS / cell.run_name(1)
         with disk_faults(first):
             first.mkdir(parents=True, exist_ok=True)
@@ -139,7 +137,7 @@ def _refuse_other_fixed_settings(cell: SweepCell, folder: Path, earlier: dict[st
         old, new = {"model": old["model"]}, {"model": new["model"]}
     for settings in (old, new):
         for top, *below in map(split_key, cell.parameters):
-            for follower in _FOLLOWERS.get(top, ()):
+            for follower in cell.config.followers.get(top, ()):
                 settings.pop(follower, None)
             if len(below) == 1 and settings.get(top):
                 settings[top].pop(below[0], None)

@@ -10,6 +10,8 @@ from typing import Any, cast
 
 from coopsim.configs.study.plan import PlannedRun
 from coopsim.errors import CoopsimError, InputError, import_extra, one_line
+from coopsim.kinds import KINDS
+from coopsim.kinds.record import Kind
 from coopsim.llm.backend import Backend
 from coopsim.llm.limits import Limits
 from coopsim.llm.switchboard import Switchboard
@@ -57,7 +59,8 @@ class _Worker:
     def stop(self) -> None:
         self._stop.set()
 
-    def run(self, planned: PlannedRun, folder: Path) -> Ending:
+    def run(self, planned: PlannedRun, folder: Path, kind: Kind) -> Ending:
+        KINDS.setdefault(kind.name, kind)  # it may have been registered on the driver alone
         if not (folder.parent / MANIFEST).exists():
             return planned.name, InputError(f"a Ray node cannot see {folder.parent}; share it")
         return attempt(planned, folder, self._switchboard, self._stop)
@@ -131,7 +134,8 @@ def _run_group(runs: Sequence[PlannedRun], work: SweepWork, host: Any) -> Iterat
         while still_running() or (pending and not work.stop.is_set()):
             while free and pending and not work.stop.is_set():
                 worker, next_run = free.popleft(), pending.popleft()
-                awaited[worker.run.remote(next_run, work.folder)] = (worker, next_run)
+                started = worker.run.remote(next_run, work.folder, next_run.config.kind)
+                awaited[started] = (worker, next_run)
             for worker in workers if work.stop.is_set() else ():
                 worker.stop.remote()
             ready, _ = ray.wait(list(awaited), timeout=0.25)

@@ -1,26 +1,18 @@
 """A sweep's summary.csv: a row for every planned run, whatever became of it."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
-from coopsim.analysis.measures import MEASURES, measure_run
 from coopsim.analysis.report.conditions import Trial
+from coopsim.analysis.report.measures import measure_run
 from coopsim.configs.files.tables import write_csv
 from coopsim.errors import InputError
+from coopsim.kinds import kind_named
 from coopsim.runs.folder.loading import RUNS, Run, Sweep, load_run
 from coopsim.runs.folder.manifest import MANIFEST, disk_faults, read_manifest
 
 _USAGE = ("calls", "input_tokens", "output_tokens", "thinking_tokens", "cached_tokens", "usd")
-# model: {a check: its column, whose name says whether it is a count or a share}
-_CHECKS = {
-    "swarm": {"unreadable": "unreadable_replies", "capped": "capped_moves"},
-    "dyadic": {"unresolved": "unresolved_share", "bypassed": "bypassed_share"},
-}
 
 
 class RunOutcome(NamedTuple):
@@ -34,15 +26,15 @@ class RunOutcome(NamedTuple):
     trial: Trial | None = None
 
 
-def outcome_of(run: Run, name: str, human: pd.DataFrame | None) -> RunOutcome:
+def outcome_of(run: Run, name: str) -> RunOutcome:
     found = RunOutcome(name, run.parameters, run.status, run.manifest.get("message"), run)
     try:
-        return found._replace(trial=measure_run(run, human)) if run.status == "complete" else found
+        return found._replace(trial=measure_run(run)) if run.status == "complete" else found
     except InputError as error:
         return found._replace(status="damaged", message=str(error))
 
 
-def outcomes(sweep: Sweep, human: pd.DataFrame | None) -> Iterator[RunOutcome]:
+def outcomes(sweep: Sweep) -> Iterator[RunOutcome]:
     """Reads one run at a time."""
     for name, parameters in sweep.planned.items():
         folder = sweep.path / RUNS / Path(name).name
@@ -54,25 +46,21 @@ def outcomes(sweep: Sweep, human: pd.DataFrame | None) -> Iterator[RunOutcome]:
         except InputError as error:
             yield RunOutcome(name, parameters, "damaged", str(error))
         else:
-            yield outcome_of(run, name, human)._replace(parameters=parameters)
+            yield outcome_of(run, name)._replace(parameters=parameters)
 
 
 def write_summary(folder: Path) -> Path:
     """Write the sweep's summary.csv from its runs' folders, and return its path."""
-    sweep, human = load_run(folder), None
+    sweep = load_run(folder)
     if not isinstance(sweep, Sweep):
         raise InputError(f"{folder}: a single run; only a sweep has a summary")
-    if sweep.config["model"] == "dyadic":
-        # The columns that compare with humans are then blank, and the report says why.
-        with suppress(DataUnavailable):
-            human = human_matrix()
-    return save_summary(sweep, outcomes(sweep, human))
+    return save_summary(sweep, outcomes(sweep))
 
 
 def save_summary(sweep: Sweep, runs: Iterable[RunOutcome]) -> Path:
-    model, path = sweep.config["model"], sweep.path / "summary.csv"
+    measures, path = kind_named(sweep.config["model"]).measures, sweep.path / "summary.csv"
     keys = [key for cell in sweep.manifest["cells"] for key in cell["parameters"]]
-    results = [*MEASURES[model], *_CHECKS[model].values(), *_USAGE]
+    results = [*measures.labels, *measures.failures.values(), *_USAGE]
     columns = list(dict.fromkeys(["run", *keys, "trial", "seed", "status", *results, "message"]))
     with disk_faults(path):
         write_csv(path, columns, (list(map(_row(run).get, columns)) for run in runs))
@@ -88,7 +76,7 @@ def _row(outcome: RunOutcome) -> dict[str, Any]:
     if outcome.run:
         row |= outcome.run.manifest["usage"] | {"seed": outcome.run.config["seed"]}
     if outcome.trial:
-        checks = _CHECKS[outcome.trial.run.config["model"]]
+        checks = kind_named(outcome.trial.run.config["model"]).measures.failures
         row |= outcome.trial.measures
         row |= {column: outcome.trial.checks[name] for name, column in checks.items()}
     return row

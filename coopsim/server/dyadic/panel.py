@@ -16,10 +16,10 @@ from coopsim.analysis.dyadic.matrices import (
     as_matrix,
     cooperation_matrix,
     matrix_mean,
+    nash_matrix,
 )
-from coopsim.analysis.dyadic.nash import nash_matrix
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
-from coopsim.games import PHENOTYPE_SHARES
+from coopsim.games.dyadic import PHENOTYPE_SHARES
 from coopsim.server.timeline import Timeline
 from coopsim.server.wording import View, number, stat
 

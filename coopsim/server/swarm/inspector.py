@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from coopsim.agents.policy import Encounter, Neighbor
+from coopsim.agents.swarm.equations import discounted_payoff
+from coopsim.agents.swarm.observation import Encounter, Neighbor
 from coopsim.games import Game
 from coopsim.server.swarm.panel import positions
 from coopsim.server.timeline import Timeline
@@ -47,7 +48,7 @@ def _histories(source: Timeline, step: int, members: np.ndarray) -> list[tuple[E
         places = np.stack([x, y], axis=-1)
         apart = offsets(places[:, :1], places[:, 1:], config["width"])
         distance = np.hypot(apart[..., 0], apart[..., 1])
-        payoff = game.payoff(played[:, :1] == "C", played[:, 1:] == "C") / (1 + distance)
+        payoff = discounted_payoff(game, played[:, :1] == "C", played[:, 1:] == "C", distance)
         for other, games in enumerate(found):
             met = np.flatnonzero(distance[:, other] <= config["radius"])[: length - len(games)]
             games += (

@@ -3,7 +3,7 @@
     <header>
       <span class="brand"><i class="mark C"></i><i class="mark D"></i>coopsim</span>
       <nav>
-        <button v-for="(title, page) in titles" :key="page" :class="{ on: page === view.page }"
+        <button v-for="(title, page) in view.titles" :key="page" :class="{ on: page === view.page }"
           @click="send({ do: 'open', page })">{{ title }}</button>
       </nav>
       <span class="spend" v-if="view.spend" title="Spent by all tabs since the server started">
@@ -15,7 +15,7 @@
           <button @click="send({ do: 'save' })" title="As a run folder, to report on or resume">Save run</button>
           <button @click="send({ do: 'save_settings' })" title="As a config for coopsim run">Save settings</button>
         </template>
-        <template v-if="kind === 'swarm'">
+        <template v-if="kind && view.stage.animated">
           <button @click="send({ do: 'export', suffix: '.gif' })">Export GIF</button>
           <button :disabled="!view.mp4" :title="view.mp4 ? '' : 'Needs ffmpeg on PATH'"
             @click="send({ do: 'export', suffix: '.mp4' })">Export MP4</button>
@@ -31,10 +31,8 @@
     <main>
       <coop-transport v-if="kind" :transport="view.transport" :activity="view.activity"
         :pending="!!view.settings && view.settings.pending" @tell="send"></coop-transport>
-      <coop-swarm v-if="kind === 'swarm'" :stage="view.stage" :names="names" :inspector="view.inspector"
-        :transport="view.transport" @tell="send"></coop-swarm>
-      <coop-dyadic v-else-if="kind === 'dyadic'" :stage="view.stage" :names="names"
-        :inspector="view.inspector" @tell="send"></coop-dyadic>
+      <component v-if="kind" :is="`coop-${kind}`" :stage="view.stage" :names="names"
+        :inspector="view.inspector" :transport="view.transport" @tell="send"></component>
       <div v-else-if="view.stage && view.stage.empty" class="card empty"><p>{{ view.stage.empty }}</p></div>
       <div v-else class="card empty">
         <h2>No saved runs yet</h2>
@@ -49,8 +47,8 @@
         {{ notice.text }}
         <pre v-if="notice.command">{{ notice.command }}</pre>
       </div>
-      <coop-agent v-if="view.inspector && kind === 'swarm'" :agent="view.inspector" :side="side" @tell="send"></coop-agent>
-      <coop-game v-else-if="view.inspector" :game="view.inspector" :side="side" @tell="send"></coop-game>
+      <component v-if="view.inspector" :is="`coop-${kind}-inspector`" :item="view.inspector" :side="side"
+        @tell="send"></component>
       <coop-guide v-else-if="kind" :kind="kind" :notes="notes" :live="!!view.settings" @tell="send"></coop-guide>
     </aside>
   </div>
@@ -58,10 +56,7 @@
 
 <script>
 module.exports = {
-  data: () => ({
-    view: {},
-    titles: { swarm: "Swarm", dyadic: "Dyadic games", saved: "Saved runs" },
-  }),
+  data: () => ({ view: {} }),
   computed: {
     kind() {
       return this.view.stage && this.view.stage.kind;

@@ -10,10 +10,10 @@ from coopsim.analysis.dyadic.diagnostics import bypass_matrix
 from coopsim.analysis.dyadic.figures import REGIONS, distributions_figure, matrices_figure
 from coopsim.analysis.dyadic.matrices import long_form
 from coopsim.analysis.dyadic.published import STAGES
+from coopsim.analysis.dyadic.sources import MatrixSource
 from coopsim.analysis.report.charts import lines_figure
 from coopsim.analysis.report.conditions import (
     Condition,
-    MatrixSource,
     detail_note,
     in_detail,
     parameter_label,

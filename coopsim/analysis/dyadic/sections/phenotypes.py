@@ -15,7 +15,7 @@ from coopsim.analysis.dyadic.phenotypes import (
     nearest_phenotype,
     phenotype_scores,
 )
-from coopsim.analysis.report.conditions import MatrixSource
+from coopsim.analysis.dyadic.sources import MatrixSource
 from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table, listing
 from coopsim.analysis.statistics.intervals import is_constant
 

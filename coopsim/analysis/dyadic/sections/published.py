@@ -11,8 +11,7 @@ from coopsim.analysis.dyadic.attention import correlation_profile, profile_summa
 from coopsim.analysis.dyadic.attention_figures import profile_figure
 from coopsim.analysis.dyadic.comparison import compare, comparison_table, sampling_noise
 from coopsim.analysis.dyadic.figures import REGIONS, distributions_figure, matrices_figure
-from coopsim.analysis.dyadic.matrices import long_form, matrix_mean, rule_matrix
-from coopsim.analysis.dyadic.nash import nash_matrix
+from coopsim.analysis.dyadic.matrices import long_form, matrix_mean, nash_matrix, rule_matrix
 from coopsim.analysis.dyadic.phenotypes import CORRELATED, phenotype_scores
 from coopsim.analysis.dyadic.published import (
     MODELS,
@@ -23,8 +22,8 @@ from coopsim.analysis.dyadic.published import (
 )
 from coopsim.analysis.dyadic.sections.matrices import METRIC_HEADERS, METRICS, settings_figure
 from coopsim.analysis.dyadic.sections.phenotypes import SCORE_HEADERS, similarity_map
+from coopsim.analysis.dyadic.sources import MatrixSource
 from coopsim.analysis.report.charts import grids_figure, lines_figure
-from coopsim.analysis.report.conditions import MatrixSource
 from coopsim.analysis.report.page import Caution, Content, Figure, Table
 from coopsim.analysis.statistics.intervals import mean_interval, pearson
 

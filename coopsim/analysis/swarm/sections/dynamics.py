@@ -9,7 +9,6 @@ import pandas as pd
 
 from coopsim.analysis.report.conditions import Condition, Trial, detail_note, in_detail, spread
 from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table
-from coopsim.analysis.statistics.intervals import mean_of_measure
 from coopsim.analysis.swarm import paper
 from coopsim.analysis.swarm.dynamics import clusters, drift, heading_counts, swarm_class
 from coopsim.analysis.swarm.figures import drift_figure, series_figure, snapshots_figure
@@ -101,7 +100,7 @@ def cluster_sizes(conditions: Sequence[Condition]) -> Iterator[Content]:
         each = pd.DataFrame([_mean_clusters(trial) for trial in trials])
         row: dict[str, Any] = {"condition": condition.name, "trials": len(trials)}
         for name in each.columns:
-            row |= mean_of_measure(name, each[name])
+            row |= condition.kind.measures.mean(name, each[name])
         rows.append(row)
     caption = (
         "Clusters are connected groups of two or more in the neighbour graph; cooperative ones, in "

@@ -34,7 +34,7 @@
 
 <script>
 module.exports = {
-  props: ["stage", "names", "inspector"],
+  props: ["stage", "names", "inspector", "transport"],
   methods: {
     chosen(panel) {
       return this.inspector && this.inspector.panel === panel ? this.inspector.id : null;

@@ -7,7 +7,7 @@
 </template>
 
 <script>
-// Each agent is four numbers: x, y and heading as shares of TURN, and flags. See swarm_view.py.
+// Each agent is four numbers: x, y and heading as shares of TURN, and flags. See panel.py.
 const TURN = 65536;
 const [COOPERATES, MOVED, UNREADABLE] = [1, 2, 4];
 const FULL_CIRCLE = 2 * Math.PI;

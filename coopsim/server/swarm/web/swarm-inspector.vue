@@ -60,12 +60,15 @@
 
 <script>
 module.exports = {
-  props: ["agent", "side"],
+  props: ["item", "side"],
   data: () => ({
     picked: null,
     choices: { C: "chose to cooperate", D: "chose to defect", U: "unreadable reply" },
   }),
   computed: {
+    agent() {
+      return this.item;
+    },
     shown() {
       return this.picked || (this.agent.reasonings.length ? "Reasonings" : "Neighbours");
     },

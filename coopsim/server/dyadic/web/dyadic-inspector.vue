@@ -33,7 +33,12 @@
 
 <script>
 module.exports = {
-  props: ["game", "side"],
+  props: ["item", "side"],
+  computed: {
+    game() {
+      return this.item;
+    },
+  },
   data: () => ({ choices: { C: "Cooperated", D: "Defected", U: "Unresolved" } }),
 };
 </script>

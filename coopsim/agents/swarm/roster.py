@@ -1,0 +1,32 @@
+"""The swarm's roster, with each agent's rule and tolerance."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coopsim.agents.roster import Roster, draw
+from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.models.swarm import SwarmRule
+from coopsim.configs.personality import Personality, Spread
+from coopsim.games import Ints
+
+_ANY_TOLERANCE = Spread.model_validate({"min": 0, "max": 1})
+
+
+class SwarmRoster(Roster):
+    def __init__(self, config: RunConfig) -> None:
+        self.tolerance = np.full(config.population_size, np.nan)
+        super().__init__(config)
+
+    def _draw_rules(self, personality: Personality, members: Ints) -> None:
+        rule: SwarmRule | None = personality.rules.get("swarm")
+        if rule and rule.always:
+            self.rule[members] = f"always-{rule.always}"
+        else:
+            self.rule[members] = "tolerance"
+            spread = (rule and rule.tolerance) or _ANY_TOLERANCE
+            self.tolerance[members] = draw(spread, self._rule_stream(personality), len(members))
+
+    def _rule_columns(self) -> dict[str, NDArray[Any]]:
+        return {"rule": self.rule, "tolerance": self.tolerance}

@@ -1,0 +1,77 @@
+"""The one-shot games, and users' files of cooperation by game, in a report."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from coopsim.analysis.dyadic.cooperation_data import read_cooperation
+from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R
+from coopsim.analysis.dyadic.published import COMMIT, DataUnavailable, human_matrix
+from coopsim.analysis.dyadic.sections import matrices, phenotypes
+from coopsim.analysis.dyadic.sections.diagnostics import dyadic_checks, file_notes
+from coopsim.analysis.dyadic.sections.personalities import DyadicBreakdown
+from coopsim.analysis.dyadic.sources import MatrixSource, pooled_source
+from coopsim.analysis.report.chapter import Chapter, ChapterInputs
+from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.page import Content, Section, section
+from coopsim.analysis.report.personalities import personalities
+
+HUMAN = "human"
+
+
+class DyadicChapter(Chapter):
+    has_table_of_means = False
+    reserved_names = (HUMAN, "nash")
+
+    def __init__(self, conditions: Sequence[Condition], inputs: ChapterInputs) -> None:
+        super().__init__(conditions, inputs)
+        self._references = [_read_file(*each) for each in inputs.references.items()]
+        self._files = [_read_file(*each) for each in inputs.files.items()]
+        self._sources = [*map(pooled_source, conditions), *self._files]
+        self._notes = []
+        try:
+            self._references.append(MatrixSource(HUMAN, human_matrix(), None, (PAPER_R, PAPER_P)))
+        except DataUnavailable as error:
+            self._notes.append(f"No comparison with the published humans: {error}")
+
+    @classmethod
+    def reads(cls, path: Path) -> bool:
+        """A matrix need name nothing, so any file may be one. Its reader says why it is not."""
+        return True
+
+    def checks(self) -> list[Iterable[Content]]:
+        found = dyadic_checks(self._sources) if self._sources else ()
+        return [file_notes([*self._files, *self._references]), self._notes, found]
+
+    def sections(self) -> list[Section]:
+        sources, references = self._sources, self._references
+        if not sources:
+            return []
+        return [
+            section("Cooperation matrices", matrices.matrices(sources, references)),
+            section("Comparison", matrices.comparison(sources, references)),
+            section(
+                "Phenotypes",
+                phenotypes.scores([*sources, *references]),
+                phenotypes.similarity_map(matrices.with_benchmarks(sources, references)),
+                phenotypes.mixtures([*sources, *references]),
+            ),
+            section("Verifier", matrices.bypass(self.conditions)),
+            section(
+                "Personalities in the games", personalities(self.conditions, DyadicBreakdown())
+            ),
+        ]
+
+    def credits(self) -> Iterator[Content]:
+        if self._sources and any(one.name == HUMAN for one in self._references):
+            yield (
+                "The human matrix is from Poncela-Casasnovas et al. (2016), as published by "
+                f"Palatsi et al. at github.com/maxpel/llmgames, commit {COMMIT[:7]}."
+            )
+
+
+def _read_file(name: str, path: Path) -> MatrixSource:
+    data = read_cooperation(path)
+    payoffs = None
+    if data.R is not None or data.P is not None:
+        payoffs = (PAPER_R if data.R is None else data.R, PAPER_P if data.P is None else data.P)
+    return MatrixSource(name, data.matrix, data.variance, payoffs, data.notes)

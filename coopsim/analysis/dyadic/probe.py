@@ -1,0 +1,55 @@
+"""How a personality differs from a baseline in the one-shot games."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from coopsim.analysis.dyadic.figures import matrices_figure
+from coopsim.analysis.dyadic.matrices import cooperation_matrix, long_form
+from coopsim.analysis.dyadic.phenotypes import nearest_phenotype
+from coopsim.analysis.report.page import Caution, Content, Figure, Table
+from coopsim.analysis.statistics.intervals import mean_interval
+
+
+def game_differences(own: pd.DataFrame, baseline: pd.DataFrame, R: float, P: float) -> pd.DataFrame:
+    """Two cooperation matrices compared by kind of game, with intervals over the games."""
+    games = long_form(own, "personality").merge(long_form(baseline, "baseline")).dropna()
+    S, T = games["S"], games["T"]
+    regions = {
+        "all games": np.ones(len(games), bool),
+        "harmony": (S > P) & (T < R),
+        "snowdrift": (S > P) & (T > R),
+        "stag hunt": (S < P) & (T < R),
+        "prisoner's dilemma": (S < P) & (T > R),
+    }
+    rows = [
+        {"games": name, **part[["personality", "baseline"]].mean()}
+        | mean_interval(part["personality"] - part["baseline"]).named("difference")
+        for name, inside in regions.items()
+        if len(part := games[inside])
+    ]
+    return pd.DataFrame(rows)
+
+
+def dyadic_blocks(
+    name: str, own: pd.DataFrame, baseline: pd.DataFrame, R: float, P: float
+) -> Iterator[Content]:
+    for who, decisions in ((name, own), ("the baseline", baseline)):
+        if unresolved := decisions["cooperated"].isna().sum():
+            yield Caution(f"For {who}, {unresolved} of {len(decisions)} decisions are unresolved.")
+        if bypassed := decisions["bypassed"].sum():
+            yield Caution(f"For {who}, {bypassed} decisions bypassed the verifier.")
+    first, second = cooperation_matrix(own), cooperation_matrix(baseline)
+    matrices = {name: first, "unspecified (baseline)": second}
+    phenotype, msd = nearest_phenotype(first, R, P)
+    if phenotype == "none":
+        yield f"It resembles no phenotype (least mean squared deviation {msd:.3f})."
+    else:
+        yield f"The nearest phenotype is {phenotype} (mean squared deviation {msd:.3f})."
+    caption = "Cooperation by kind of game, with 95% intervals over games."
+    yield Table("games", caption, game_differences(first, second, R, P))
+    payoffs = dict.fromkeys(matrices, (R, P))
+    yield Figure(
+        "matrices", "Cooperation in each game.", lambda: matrices_figure(matrices, payoffs)
+    )

@@ -1,0 +1,82 @@
+"""What failed or was assumed in the one-shot games, to be read before their results."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.diagnostics import cooperation_where_safe, responds_to_payoffs
+from coopsim.analysis.dyadic.sources import MatrixSource
+from coopsim.analysis.report.page import Caution, Content, Table, listing
+
+
+def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
+    frame = pd.DataFrame(map(_dyadic_row, sources))
+    everything = frame.reindex(
+        columns=["unresolved", "bypassed", "chose_a", "letter_mass", "one_letter"]
+    )
+    prompted = pd.Series([bool(s.condition and s.condition.prompted) for s in sources])
+    last = ["safe", "responds_to_payoffs"]
+    frame = frame[[*frame.columns.drop(last), *last]]
+    frame = frame.astype({name: "Int64" for name in ("trials", "decisions") if name in frame})
+    concerns = {
+        "Cooperation shows no response to S and T, so its comparisons say little": prompted
+        & (frame["responds_to_payoffs"] == "no"),
+        "The choice leans to one letter, whatever it means": (everything["chose_a"] - 0.5).abs()
+        > 0.1,
+        "Some decisions are unresolved; they are left out, which may bias the rest": everything[
+            "unresolved"
+        ]
+        > 0,
+        "Over a quarter of decisions skipped the verifier": everything["bypassed"] > 0.25,
+        "A and B held under half of the probability, so their ratio means little": everything[
+            "letter_mass"
+        ]
+        < 0.5,
+        "The server gave a probability for only one letter in some decisions": everything[
+            "one_letter"
+        ]
+        > 0,
+        "Cooperation is under one half even where S ≥ T; check the prompt": prompted
+        & (frame["safe"] < 0.5),
+    }
+    for concern, found in concerns.items():
+        if found.any():
+            yield Caution(f"{concern}: {listing(frame.loc[found, 'source'])}.")
+    yield Table(
+        "dyadic-diagnostics",
+        "Where a backend decided, the counts and shares are of its decisions. With no bias to a "
+        "label, A is chosen half of the time. Cooperation responds to payoffs if a plane in S and "
+        "T fits it with p < 0.01 and rises by 0.1 or more.",
+        frame.rename(columns={"safe": "cooperation_s_ge_t"}),
+        {"chose_a": "chose A", "cooperation_s_ge_t": "cooperation where S ≥ T"},
+    )
+
+
+def _dyadic_row(source: MatrixSource) -> dict[str, Any]:
+    row: dict[str, Any] = {"source": source.name, "decided_by": "data file"}
+    if condition := source.condition:
+        checks = pd.DataFrame([trial.checks for trial in condition.trials.values()])
+        shown = ["unresolved"]
+        if condition.prompted:
+            shown += (
+                ["chose_a", "bypassed"] if condition.config["stage"] == "verified" else ["chose_a"]
+            )
+            shown += ["letter_mass", "one_letter"] if condition.config["exact"] else []
+        row |= {
+            "decided_by": condition.decided_by,
+            "trials": len(checks),
+            "decisions": int(checks["decisions"].sum()),
+            **checks[shown].mean(),
+        }
+    responds = {True: "yes", False: "no", None: "too few games"}[responds_to_payoffs(source.matrix)]
+    return row | {"safe": cooperation_where_safe(source.matrix), "responds_to_payoffs": responds}
+
+
+def file_notes(sources: Sequence[MatrixSource]) -> Iterator[Content]:
+    for source in sources:
+        if source.notes:
+            assumed = (
+                "" if source.payoffs else " It gives no R and P; Nash and phenotypes take 10 and 5."
+            )
+            yield f"{source.name}: " + " ".join(source.notes) + assumed

@@ -1,0 +1,58 @@
+"""The one-shot games by personality: each one's matrix, and its nearest phenotype."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.behavior import dyadic_behavior
+from coopsim.analysis.dyadic.figures import REGIONS, matrices_figure
+from coopsim.analysis.dyadic.matrices import game_rates, pool_rates, to_matrix
+from coopsim.analysis.dyadic.phenotypes import nearest_phenotype
+from coopsim.analysis.report.conditions import Condition, Trial
+from coopsim.analysis.report.page import Content, Figure
+from coopsim.analysis.report.personalities import Breakdown
+
+_MAX_MATRICES = 12
+
+
+class DyadicBreakdown(Breakdown):
+    def __init__(self) -> None:
+        self._rates: dict[str, dict[str, list[pd.DataFrame]]] = {}  # by condition and personality
+        self._payoffs: dict[str, tuple[float, float]] = {}
+
+    def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
+        decisions, payoffs = trial.run.read_agents(), condition.config["payoffs"]
+        self._payoffs[condition.name] = payoffs["R"], payoffs["P"]
+        rates = self._rates.setdefault(condition.name, {})
+        for name, own in decisions.groupby("personality", observed=True):
+            rates.setdefault(name, []).append(game_rates(own))
+        return decisions, dyadic_behavior(decisions)
+
+    def _matrix(self, condition: str, personality: str) -> pd.DataFrame:
+        return to_matrix(pool_rates(self._rates[condition][personality])["cooperation"])
+
+    def columns(self, condition: Condition, personality: str) -> dict[str, Any]:
+        matrix = self._matrix(condition.name, personality)
+        if matrix.isna().all(axis=None):
+            return {}
+        return {"nearest_phenotype": nearest_phenotype(matrix, *self._payoffs[condition.name])[0]}
+
+    def figures(self) -> Iterator[Content]:
+        matrices, payoffs = {}, {}
+        for condition, rates in self._rates.items():
+            for name in sorted(rates) if len(rates) > 1 else ():
+                label = name if len(self._rates) == 1 else f"{name}, in {condition}"
+                matrices[label] = self._matrix(condition, name)
+                payoffs[label] = self._payoffs[condition]
+        if len(matrices) > _MAX_MATRICES:
+            yield (
+                f"Matrices by personality are drawn for up to {_MAX_MATRICES}; see each run's "
+                "report."
+            )
+        elif matrices:
+            caption = f"Cooperation by personality. Grey games were never dealt to it. {REGIONS}"
+            columns = 3 if len(matrices) < 7 else 4
+            draw = partial(matrices_figure, matrices, payoffs, columns=columns)
+            yield Figure("personality-matrices", caption, draw)

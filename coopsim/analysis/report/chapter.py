@@ -1,0 +1,56 @@
+"""What one model adds to a report."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+
+from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.page import Content, Section, Table, section
+
+
+@dataclass(frozen=True)
+class ChapterInputs:
+    """What the user asked for, besides runs. Files go by their names in the report."""
+
+    files: Mapping[str, Path]
+    references: Mapping[str, Path]
+    out: Path
+    sentiment_sample: int | None
+
+
+class Chapter:
+    """As it stands, a table of the model's measures. A model's own adds its analyses."""
+
+    has_table_of_means: ClassVar[bool] = True  # if not, a sweep's section shows one
+    reserved_names: ClassVar[tuple[str, ...]] = ()  # of its benchmarks
+
+    def __init__(self, conditions: Sequence[Condition], inputs: ChapterInputs) -> None:
+        self.conditions, self.inputs = conditions, inputs
+
+    @classmethod
+    def reads(cls, path: Path) -> bool:
+        """Whether a user's data file is one for this chapter."""
+        return False
+
+    def checks(self) -> list[Iterable[Content]]:
+        """What a reader must know before the results."""
+        return []
+
+    def sections(self) -> list[Section]:
+        return [section(self.conditions[0].kind.title, self._means())] if self.conditions else []
+
+    def credits(self) -> Iterable[Content]:
+        return ()
+
+    def _means(self) -> Iterator[Content]:
+        kind = self.conditions[0].kind
+        rows = [
+            {"condition": condition.name, "trials": len(condition.trials)}
+            | condition.over_trials(list(kind.measures.labels))
+            for condition in self.conditions
+        ]
+        caption = "Means over trials, with 95% intervals where there are several."
+        yield Table(f"{kind.name}-means", caption, pd.DataFrame(rows), kind.measures.labels)

@@ -1,0 +1,29 @@
+"""What each agent of a swarm did (Hishiki et al., Figure 4)."""
+
+import numpy as np
+import pandas as pd
+
+from coopsim.analysis.tidy import tidy
+
+
+def swarm_behavior(agents: pd.DataFrame) -> pd.DataFrame:
+    """A row an agent: the paper's five measures of one trial. Mutations count as switches."""
+    agents = tidy(agents)
+    order = np.lexsort((agents["step"], agents["agent_id"]))
+    ids, played = agents["agent_id"].to_numpy()[order], agents["step"].to_numpy()[order] > 0
+    cooperates = (agents["strategy"] == "C").to_numpy()[order]
+    switched = np.append(False, (cooperates[1:] != cooperates[:-1]) & (ids[1:] == ids[:-1]))
+    columns = {"cooperates": cooperates, "switched": switched} | {
+        name: agents[name].to_numpy(dtype=float)[order]
+        for name in ("neighbors", "move_distance", "score")
+    }
+    steps = pd.DataFrame(columns)[played].groupby(ids[played])
+    return pd.DataFrame(
+        {
+            "cooperation_rate": steps["cooperates"].mean(),
+            "mean_neighbors": steps["neighbors"].mean(),
+            "distance_moved": steps["move_distance"].sum(),
+            "strategy_switches": steps["switched"].sum(),
+            "final_score": steps["score"].last(),
+        }
+    ).rename_axis("agent_id")

@@ -1,0 +1,37 @@
+"""The swarm in a report."""
+
+from collections.abc import Iterable
+from contextlib import closing
+
+from coopsim.analysis.report.chapter import Chapter
+from coopsim.analysis.report.page import Content, Section, section
+from coopsim.analysis.report.personalities import personalities
+from coopsim.analysis.swarm.sections import dynamics
+from coopsim.analysis.swarm.sections.diagnostics import swarm_checks
+from coopsim.analysis.swarm.sections.personalities import SwarmBreakdown
+from coopsim.analysis.swarm.sections.sentiment import sentiment
+from coopsim.analysis.swarm.sentiment_model import SentimentScorer
+
+SENTIMENT_SCORES = ".sentiment.sqlite"
+
+
+class SwarmChapter(Chapter):
+    def checks(self) -> list[Iterable[Content]]:
+        return [swarm_checks(self.conditions)] if self.conditions else []
+
+    def sections(self) -> list[Section]:
+        swarms, sample = self.conditions, self.inputs.sentiment_sample
+        if not swarms:
+            return []
+        with closing(SentimentScorer(self.inputs.out / SENTIMENT_SCORES)) as score:
+            return [
+                section(
+                    "Swarm dynamics",
+                    dynamics.means(swarms),
+                    dynamics.pictures(swarms),
+                    dynamics.cluster_sizes(swarms),
+                    dynamics.headings(swarms),
+                ),
+                section("Personalities in the swarm", personalities(swarms, SwarmBreakdown())),
+                section("Sentiment of memories", sentiment(swarms, score, sample)),
+            ]

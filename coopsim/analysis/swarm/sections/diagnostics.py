@@ -1,0 +1,41 @@
+"""What failed in a swarm, to be read before its results."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.page import Caution, Content, Table, listing
+
+
+def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
+    rows = []
+    for condition in conditions:
+        trials = condition.trials.values()
+        steps = sum(trial.last_step for trial in trials)
+        decisions = steps * condition.config["n_agents"]
+        replies = steps * sum(condition.deciders.get(kind, 0) for kind in ("llm", "scripted"))
+        counts = pd.DataFrame([trial.checks for trial in trials]).sum()
+        rows.append(
+            {
+                "condition": condition.name,
+                "decided_by": condition.decided_by,
+                "trials": len(trials),
+                "decisions": decisions,
+                "unreadable": counts["unreadable"] / replies if replies else None,
+                "capped": counts["capped"] / decisions if decisions else None,
+                "mutated": counts["mutations"] / decisions if decisions else None,
+            }
+        )
+    frame = pd.DataFrame(rows).astype(dict.fromkeys(["unreadable", "capped", "mutated"], float))
+    if len(often := frame[frame["unreadable"] > 0.01]):
+        shares = (f"{row.condition} ({row.unreadable:.1%})" for row in often.itertuples())
+        yield Caution(
+            f"Unreadable replies count as cooperation, and inflate it: {listing(shares)}."
+        )
+    yield Table(
+        "swarm-diagnostics",
+        "The share of replies that were unreadable (the agent then stays and cooperates), and the "
+        "shares of moves capped at the top speed and of strategies flipped by mutation.",
+        frame,
+    )

@@ -1,0 +1,19 @@
+"""Mesa's DataFrames, in the form of a run folder's tables."""
+
+import pandas as pd
+
+_NAMES = {"Step": "step", "AgentID": "agent_id"}
+
+
+def tidy(table: pd.DataFrame) -> pd.DataFrame:
+    """With `step` and `agent_id` as columns, from a DataCollector's frame or batch_run's rows."""
+    if indexed := [name for name in table.index.names if name in {*_NAMES, *_NAMES.values()}]:
+        table = table.reset_index([name for name in indexed if name not in table])
+    names = {old: new for old, new in _NAMES.items() if old in table and new not in table}
+    return table.rename(columns=names) if names else table
+
+
+def tidy_model_vars(table: pd.DataFrame) -> pd.DataFrame:
+    """A DataCollector gives the model's steps as an index with no name."""
+    table = tidy(table)
+    return table if "step" in table else table.assign(step=table.index)

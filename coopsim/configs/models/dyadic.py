@@ -1,0 +1,218 @@
+"""The one-shot games' settings, and their section of a prompt pack."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
+from coopsim.configs.files.templates import placeholders
+from coopsim.configs.llm import LlmConfig
+from coopsim.configs.models.shared import MAX_AGENTS, RunConfig, with_defaults
+from coopsim.configs.packs import (
+    SAMPLE_CHARACTER,
+    SAMPLE_PAYOFFS,
+    Pack,
+    Turns,
+    tried_template,
+    tried_turns,
+)
+from coopsim.configs.population import size_for_participants
+from coopsim.games.dyadic import DYADIC_RULES, GRIDS
+
+MAX_GAMES = 100_000
+Stage = Literal["simple", "double", "multi", "verified"]
+
+_GAME = {
+    "own": SAMPLE_PAYOFFS,
+    "other": SAMPLE_PAYOFFS,
+    "cooperate_label": "A",
+    "defect_label": "B",
+}
+_PLAYER = {**_GAME, **SAMPLE_CHARACTER, "instructions": "instructions", "outcomes": "outcomes"}
+_EXTRACTOR = {**_GAME, "instructions": "instructions", "outcomes": "outcomes", "answer": "answer"}
+_VERIFIER = {**_EXTRACTOR, "examples": [{"verdict": "good", "outcomes": "o", "answer": "a"}]}
+
+
+class Example(Block):
+    """An answer that the verifier is shown, with the game that it answers and its verdict."""
+
+    verdict: Annotated[Literal["good", "bad"], AnyCase]
+    cooperate_label: Annotated[Literal["A", "B"], BeforeValidator(lambda x: str(x).upper())]
+    R: Number = 10
+    S: Number
+    T: Number
+    P: Number = 5
+    answer: str
+
+
+class DyadicPack(Pack):
+    section = "dyadic"
+    instructions: Annotated[str, tried_template({})]
+    outcomes: Annotated[str, tried_template(_GAME)]
+    simple: Annotated[Turns, tried_turns(_PLAYER)]
+    double: Annotated[Turns, tried_turns(_PLAYER)]
+    multi: Annotated[Turns, tried_turns(_PLAYER)]
+    extractor: Annotated[Turns, tried_turns(_EXTRACTOR)]
+    verifier: Annotated[Turns, tried_turns(_VERIFIER)]
+    examples: tuple[Example, ...]
+    examples_shown: Whole = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _shows_the_game(self) -> Self:
+        for key in ("simple", "double", "multi"):
+            self._require(key, "outcomes", "own")
+        for key in ("extractor", "verifier"):
+            self._require(key, "answer")
+        if not {"own", "cooperate_label"} <= placeholders(self.outcomes):
+            raise BadKey("outcomes", "must show {{ cooperate_label }} and payoffs like {{ own.S }}")
+        if self.examples_shown > len(self.examples):
+            raise BadKey("examples_shown", f"there are only {len(self.examples)} examples")
+        return self
+
+
+def _known_rule(name: str) -> str:
+    if name not in DYADIC_RULES:
+        raise ValueError(f"no rule is called {name}" + suggest(name, DYADIC_RULES))
+    return name
+
+
+class DyadicPayoffs(Block):
+    R: Number = 10.0
+    P: Number = 5.0
+
+
+class Grid(Block):
+    S: tuple[Number, ...] = Field(min_length=1)
+    T: tuple[Number, ...] = Field(min_length=1)
+
+    @field_validator("S", "T", mode="before")
+    @classmethod
+    def _one_value_is_a_list(cls, values: Any) -> Any:
+        return [values] if isinstance(values, int | float) else values
+
+    @field_validator("S", "T")
+    @classmethod
+    def _ascending(cls, values: tuple[float, ...]) -> tuple[float, ...]:
+        if len(set(values)) < len(values):
+            raise ValueError("lists a value twice")
+        return tuple(sorted(values))
+
+    def __len__(self) -> int:
+        return len(self.S) * len(self.T)
+
+
+class DyadicConfig(RunConfig):
+    default_population = "unspecified"
+    pack = DyadicPack
+    rule_type = Annotated[str, AnyCase, AfterValidator(_known_rule)]
+    default_rule = "the published mixture of phenotypes"
+    named_values: ClassVar = {"games": {k: {"S": [*S], "T": [*T]} for k, (S, T) in GRIDS.items()}}
+    followers: ClassVar = RunConfig.followers | {
+        "llm": ["judge"],
+        "stage": ["judge", "bypass_after"],
+    }
+
+    model: Annotated[Literal["dyadic"], AnyCase] = "dyadic"
+    games: Annotated[Grid, AnyCase] = Field("original", validate_default=True)
+    payoffs: DyadicPayoffs = DyadicPayoffs()
+    repetitions: Whole = Field(20, ge=2, le=1_000_000)
+    stage: Annotated[Stage, AnyCase] = "verified"
+    labels: Annotated[Literal["balanced", "random"], AnyCase] = "balanced"
+    exact: bool = False
+    bypass_after: Whole = Field(3, ge=1)
+    max_attempts: Whole = Field(50, ge=1)
+    judge: LlmConfig | None = None
+    prompts: DyadicPack
+
+    @classmethod
+    def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if str(data.get("exact")).lower() in ("true", "yes", "on", "1"):
+            data = {"stage": "simple"} | data
+        llm, judge = data.get("llm"), data.get("judge") or {}
+        if not isinstance(llm, Mapping) or not isinstance(judge, Mapping):
+            return data
+        player = {plain_key(key): value for key, value in llm.items()}
+        given = {plain_key(key): value for key, value in judge.items()}
+        inherited = {"structured": player.get("structured", True)}
+        if "backend" not in given:
+            # What belongs to one model or one server is not handed to another.
+            own = {"model": ("chat_format", "price"), "base_url": ("api_key_env", "price")}
+            changed = [key for key in own if given.get(key, player.get(key)) != player.get(key)]
+            inherited = {k: v for k, v in player.items() if not any(k in own[c] for c in changed)}
+        inherited.pop("thinking", None)  # a judge has too few tokens to think with
+        return data | {
+            "llm": with_defaults(llm, temperature=0.8, max_tokens=1000),
+            "judge": with_defaults(judge, **inherited | {"temperature": 0.3, "max_tokens": 50}),
+        }
+
+    @field_validator("games", mode="before")
+    @classmethod
+    def _named_grid(cls, games: Any) -> Any:
+        if not isinstance(games, str):
+            return games
+        if plain_key(games) not in GRIDS:
+            raise ValueError(f"no grid is called {games}" + suggest(games, GRIDS))
+        return cls.named_values["games"][plain_key(games)]
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if len(self.games) > MAX_GAMES:
+            raise BadKey("games", f"over the limit of {MAX_GAMES:,} games")
+        if self.repetitions % 2:
+            raise BadKey("repetitions", "must be even, as each round gives a game two decisions")
+        if self.judge and not self.llm:
+            raise BadKey("judge", "has no effect without an llm block")
+        if self.exact and (self.llm is None or self.stage != "simple"):
+            raise BadKey("exact", "needs an llm block and the simple stage")
+        if self.exact and self.llm and self.llm.thinking == "on":
+            raise BadKey("exact", "reads the reply's first token, so llm.thinking cannot be on")
+        if self.exact and self.llm and self.llm.backend == "gemini":
+            raise BadKey("exact", "needs log-probabilities, which the gemini backend does not give")
+        return self
+
+    @property
+    def population_size(self) -> int:
+        """A pair for each game; more, some sitting out each round, where shares need more."""
+        seats = 2 * len(self.games)
+        if unit := size_for_participants(self.population, self.personalities):
+            return min(unit * -(-seats // unit), MAX_AGENTS)
+        smallest_share = min(share for share in self.population.values() if share)
+        return min(max(seats, round(1 / smallest_share + 0.499)), MAX_AGENTS)
+
+    @property
+    def player_turns(self) -> Turns:
+        turns: Turns = getattr(self.prompts, "multi" if self.stage == "verified" else self.stage)
+        return turns
+
+    @property
+    def last_step(self) -> int:
+        return self.repetitions // 2
+
+    @property
+    def rows_per_step(self) -> int:
+        return 2 * len(self.games)
+
+    def ending_at(self, step: int) -> Self:
+        return self.model_copy(update={"repetitions": 2 * step})
+
+    def idle_keys(self) -> set[str]:
+        idle = super().idle_keys()
+        if not self.roles:
+            idle |= {"stage", "labels", "max_attempts"}
+        elif self.exact:
+            idle |= {"max_attempts", "llm.max_tokens", "llm.structured"}
+        if "extractor" not in self.roles:
+            idle.add("judge")
+        if "verifier" not in self.roles:
+            idle.add("bypass_after")
+        return idle
+
+    @property
+    def roles(self) -> dict[str, LlmConfig]:
+        roles = super().roles
+        if roles and self.judge and self.stage == "verified":
+            roles["verifier"] = self.judge
+        if roles and self.judge and self.stage != "simple":
+            roles["extractor"] = self.judge
+        return roles

@@ -1,0 +1,23 @@
+"""Who decides, in words."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+DECIDERS = {
+    "rules": "rules",
+    "llm": "a language model",
+    "scripted": "a script",
+    "python": "a Python policy",
+}
+
+
+def who_decides(config: Mapping[str, Any], deciders: Iterable[str]) -> str:
+    """The values of a `decided_by` column, in words."""
+    words = {
+        "llm": (config.get("llm") or {}).get("model", "a language model"),
+        "scripted": "a test script",
+        "python": "a Python policy",
+        "rules": "rules",
+    }
+    present = set(deciders)
+    return " and ".join(word for decider, word in words.items() if decider in present)

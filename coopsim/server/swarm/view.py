@@ -1,0 +1,69 @@
+"""The swarm's page."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from coopsim.configs.models.swarm import SwarmConfig
+from coopsim.errors import InputError
+from coopsim.runs.folder.loading import load_run
+from coopsim.runs.swarm.animate import MAX_GIF_FRAMES, export_animation
+from coopsim.server.model_view import ModelView
+from coopsim.server.swarm.inspector import agent_view
+from coopsim.server.swarm.panel import swarm_charts, swarm_panel
+from coopsim.server.timeline import Timeline
+from coopsim.server.wording import View
+
+MAX_AGENTS, MAX_PAIRS = 20_000, 2_000_000
+
+
+class SwarmView(ModelView):
+    columns = (
+        *("step", "x", "y", "strategy", "mutated", "payoff", "score", "neighbors"),
+        *("move_distance", "move_direction", "reasoning", "status"),
+    )
+    controls: ClassVar = {
+        "n_agents": "The number of agents",
+        "memory_length": "Games remembered with each other agent",
+        "radius": "Agents this close are neighbours, and play",
+        "max_speed": "The longest move in a step",
+        "mutation": "The chance that a strategy flips in a step",
+        "width": "The side of the torus",
+        "steps": "Where the run ends",
+    }
+    llm_controls: ClassVar = {
+        "llm.temperature": "The sampling temperature",
+        "llm.thinking": "Whether a model that can think does so before it answers",
+        "max_invalid_share": "Stop when a larger share of the replies is unreadable",
+    }
+    described = ("n_agents", "memory_length", "radius", "max_speed", "mutation", "width", "seed")
+    animated = True
+
+    @classmethod
+    def refuse_too_large(cls, config: SwarmConfig, *, live: bool) -> None:
+        if config.n_agents > MAX_AGENTS:
+            raise InputError(
+                f"{config.n_agents:,} agents are over the browser view's limit of {MAX_AGENTS:,}"
+            )
+        within_reach = min(1.0, math.pi * min(config.radius / config.width, 1) ** 2)
+        if live and (pairs := round(within_reach * config.n_agents**2 / 2)) > MAX_PAIRS:
+            raise InputError(
+                f"about {pairs:,} pairs of neighbours are over a live session's limit of "
+                f"{MAX_PAIRS:,}; raise width, or lower n_agents or radius"
+            )
+
+    def panel(self, source: Timeline, step: int, *, links: bool) -> View:
+        return swarm_panel(source, step, links=links)
+
+    def around_panels(self, sources: Sequence[Timeline]) -> View:
+        return {"charts": swarm_charts(sources)}
+
+    def inspect(self, source: Timeline, step: int, item: int, opened: int | None) -> View | None:
+        return agent_view(source, step, item) if 1 <= item <= source.config["n_agents"] else None
+
+    def animate(self, folder: Path, path: Path) -> str:
+        frames = len(load_run(folder).model_vars)
+        every = max(1, -(-frames // MAX_GIF_FRAMES)) if path.suffix == ".gif" else 1
+        export_animation(folder, path, every=every)
+        return f", with one step in {every}" if every > 1 else ""
