@@ -16,6 +16,7 @@ _NOT_A_MODEL = {
 }
 _CALL_TROUBLES = {
     "failed_tries": "Tries that failed, and were repeated or stopped the run",
+    "unanswered_tries": "Tries that brought no reply, but may have been billed",
     "cut_off": "Replies cut off at max_tokens",
     "blocked": "Replies blocked by the provider",
     "merged_turns": "Calls whose turns were merged to suit the model's chat template",
