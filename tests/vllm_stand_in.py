@@ -3,6 +3,7 @@
 Names, defaults and errors follow the source of 0.32 and 0.33, and so do these habits:
 
 - Its core is a child process, which drops every request at SIGINT and outlives a killed parent.
+- Once the core has been killed, a step never returns.
 - JSON may run into blank lines, unless the engine itself was told to allow no white space.
 - A constraint holds from the first token, and a stop string is sought in the text that is shown.
 
@@ -166,7 +167,9 @@ class Engine:
         self.unfinished = {}  # by id: (the step at which it ends, its output)
         self._steps = self._finished = 0
         if sys.modules["vllm"].core_process:
-            self._core = multiprocessing.get_context("fork").Process(target=_run_core)
+            self._core = multiprocessing.get_context("fork").Process(
+                target=_run_core, name="EngineCore"
+            )
             self._core.start()
             if self._folder.is_dir():
                 (self._folder / "core.new").write_text(str(self._core.pid))
@@ -209,6 +212,8 @@ class Engine:
         self._check_alive()
         assert self.unfinished, "the real engine would wait for ever"
         slow = (self._folder / "slow").exists()
+        if self._core and self._core.exitcode == -signal.SIGKILL:
+            time.sleep(120)
         if self._core and not self._core.is_alive():
             ended = [output for _, output in self.unfinished.values()]
             for output in ended:

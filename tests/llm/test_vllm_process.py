@@ -136,10 +136,11 @@ def test_closing_a_busy_channel_ends_the_engine(model):
     assert isinstance(exchange.results.get(timeout=60)[1], RunStopped)
 
 
-def test_a_killed_host_stops_the_run_and_its_engine_ends(model):
+@pytest.mark.parametrize("victim", ["core", "host"])
+def test_a_process_killed_for_its_memory_stops_the_run(model, victim):
     with opened(block(model)) as backend, pytest.raises(RunStopped, match="has ended"):
         for _ in backend.generate([request()] * 2):
-            os.kill(os.getsid(core(model)), signal.SIGKILL)
+            os.kill(core(model) if victim == "core" else os.getsid(core(model)), signal.SIGKILL)
     wait_until(lambda: has_ended(core(model)))
 
 
