@@ -1,5 +1,9 @@
 """What the command line says about a study, before it runs and after."""
 
+import html
+import re
+import textwrap
+from pathlib import Path
 from typing import Any
 
 from coopsim.agents.expected_calls import Range
@@ -12,6 +16,9 @@ from coopsim.runs.deciders import DECIDERS
 from coopsim.runs.estimate import estimate
 from coopsim.runs.folder.loading import Run, Sweep
 from coopsim.runs.folder.manifest import MANIFEST
+
+_CAUTION = re.compile(r'<p class="caution">(.*?)</p>', re.DOTALL)
+_MOST_WARNINGS = 8
 
 
 def _span(values: Range, form: str = "{:,.0f}") -> str:
@@ -91,6 +98,22 @@ def describe_run(run: Run) -> list[str]:
     return lines + _describe_usage(run.manifest)
 
 
+def is_fresh(report: Path) -> bool:
+    """Whether the report was written since its folder last changed."""
+    changed = report.with_name(MANIFEST).stat().st_mtime
+    return report.exists() and report.stat().st_mtime >= changed
+
+
+def describe_warnings(report: Path) -> list[str]:
+    """Read from the page itself, so that the two can never disagree."""
+    page = report.read_text(encoding="utf-8", errors="replace")
+    found = [*dict.fromkeys(" ".join(html.unescape(t).split()) for t in _CAUTION.findall(page))]
+    texts = ["Warning: " + "".join(filter(str.isprintable, t)) for t in found[:_MOST_WARNINGS]]
+    if more := len(found) - len(texts):
+        texts.append(f"The report has {more:,} more warnings.")
+    return [f"  {textwrap.shorten(text, 400)}" for text in texts]
+
+
 def describe_result(result: Run | Sweep) -> str:
     if isinstance(result, Run):
         lines = describe_run(result)
@@ -98,8 +121,8 @@ def describe_result(result: Run | Sweep) -> str:
         state = result.manifest["message"] or f"all {len(result.planned):,} runs are complete"
         lines = [f"  {state}", *_describe_usage(result.manifest)]
     report = result.path / "report.html"
-    changed = (result.path / MANIFEST).stat().st_mtime
-    fresh = report.exists() and report.stat().st_mtime >= changed
+    fresh = is_fresh(report)
+    lines += describe_warnings(report) if fresh else []
     last = f"Report: {report}" if fresh else f"For a report: coopsim report {result.path}"
     return "\n".join([f"Results: {result.path}", *lines, last])
 

@@ -40,6 +40,7 @@ def config(tmp_path_factory):
         "model": "dyadic",
         "games": {"S": [1, 8], "T": [6, 14]},
         "prompts": SHORT_PACK,
+        "max_invalid_share": 1,  # a random model gives the letters next to nothing
         "llm": {"backend": "transformers", "model": model, "options": {"dtype": "float32"}},
     }
 

@@ -4,6 +4,10 @@ import math
 from collections.abc import Sequence
 
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
+from coopsim.agents.replies.unreadable import TooManyUnreadable
+
+_ALMOST_NOTHING = 0.001
+_ENOUGH_PROMPTS = 8
 
 
 def cooperation_probability(
@@ -19,6 +23,29 @@ def cooperation_probability(
     return cooperating / sum(weight for _, weight in weights)
 
 
+def letter_mass(logprobs: Sequence[tuple[str, float]]) -> float:
+    return sum(math.exp(value) for token, value in logprobs if token.strip() in LABELS)
+
+
+def is_almost_nothing(mass: float) -> bool:
+    return mass < _ALMOST_NOTHING
+
+
+def check_letter_mass(low: Sequence[float], answered: int, prompts: int, max_share: float) -> None:
+    """Stop if the model means to write something else: the letters' ratio is then noise.
+
+    `low` has the masses that were almost nothing, among the first `answered` of `prompts`.
+    """
+    enough = answered >= _ENOUGH_PROMPTS or (answered == prompts and any(low))
+    if enough and len(low) > max_share * answered:
+        raise TooManyUnreadable(
+            f"A and B held almost no probability (at most {max(low):.1g}) in {len(low)} of "
+            f"{answered} prompts: the model means to write something else first. In a new run, "
+            "change the prompt or llm.chat_format, or set exact: false; to go on regardless, raise "
+            f"max_invalid_share from {max_share:g}"
+        )
+
+
 def weigh_letters(logprobs: Sequence[tuple[str, float]], seat: Seat, temperature: float) -> Choice:
     logprobs = [each for each in logprobs if each[0].strip() in LABELS and math.isfinite(each[1])]
     if not logprobs:
@@ -26,5 +53,5 @@ def weigh_letters(logprobs: Sequence[tuple[str, float]], seat: Seat, temperature
     probability = cooperation_probability(logprobs, seat.cooperate_label, temperature)
     # A server lists only its likeliest tokens; a letter that is not among them counts as 0.
     status = "ok" if len({token.strip() for token, _ in logprobs}) == 2 else "one_letter"
-    mass = sum(math.exp(logprob) for _, logprob in logprobs)
+    mass = letter_mass(logprobs)
     return Choice(seat.luck < probability, status, p_cooperate=probability, letter_mass=mass)

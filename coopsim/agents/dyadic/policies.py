@@ -6,7 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from coopsim.agents.dyadic.exact import weigh_letters
+from coopsim.agents.dyadic.exact import (
+    check_letter_mass,
+    is_almost_nothing,
+    letter_mass,
+    weigh_letters,
+)
 from coopsim.agents.dyadic.observation import DyadicObservation
 from coopsim.agents.dyadic.prompts import DyadicPrompts
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
@@ -148,7 +153,8 @@ class DyadicPolicies:
         for seat, prompt in zip(seats, prompts, strict=True):
             if prompt not in self._scored:
                 new.setdefault(prompt, seat)
-        replies = self._client.converse([self._score(*each) for each in new.items()])
+        self._answered, self._low_masses = 0, list[float]()
+        replies = self._client.converse([self._score(*each, len(new)) for each in new.items()])
         self._scored.update(zip(new, replies, strict=True))
         temperature = self._config.llm.temperature if self._config.llm else 1.0
         return {
@@ -156,6 +162,13 @@ class DyadicPolicies:
             for seat, prompt in zip(seats, prompts, strict=True)
         }
 
-    def _score(self, prompt: tuple[Message, ...], seat: Seat) -> Dialogue[Reply]:
+    def _score(self, prompt: tuple[Message, ...], seat: Seat, total: int) -> Dialogue[Reply]:
         key = CallKey(seat.step, seat.player + 1, "player")
-        return (yield self._client.call(key, prompt, choices=LABELS, exact=True))
+        reply = yield self._client.call(key, prompt, choices=LABELS, exact=True)
+        self._answered += 1
+        if is_almost_nothing(mass := letter_mass(reply.logprobs or ())):
+            self._low_masses.append(mass)
+        if self._client.switchboard:
+            check = as_of(self._config.edition, check_letter_mass)
+            check(self._low_masses, self._answered, total, self._config.max_invalid_share)
+        return reply

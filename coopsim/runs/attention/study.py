@@ -32,6 +32,7 @@ from coopsim.runs.folder.manifest import (
     write_manifest,
 )
 from coopsim.runs.progress import Tracker, stoppable
+from coopsim.runs.terminal import describe_warnings, is_fresh
 
 DEFAULT_BANDS, MAX_BANDS = 4, 256
 
@@ -198,7 +199,8 @@ def describe_attention_plan(
 
 
 def describe_attention(study: AttentionStudy) -> str:
-    lines = [f"Results: {study.path}"]
+    lines, report = [f"Results: {study.path}"], study.path / "report.html"
+    fresh = is_fresh(report)
     for condition in study.manifest["conditions"]:
         games = study.cooperation[study.cooperation["source"] == condition["name"]]
         mass = games["letter_mass"].mean()
@@ -207,9 +209,10 @@ def describe_attention(study: AttentionStudy) -> str:
             f"cooperation from {condition['cooperation']}"
             + (f"; A and B hold {mass:.0%} of the probability" if mass == mass else "")
         )
-        if mass < LOW_LETTER_MASS:
-            lines.append("    Warning: the model meant to write something else than A or B.")
-        lines += [f"    {note}" for note in condition["notes"]]
-    report = study.path / "report.html"
-    last = f"Report: {report}" if report.exists() else f"For a report: coopsim report {study.path}"
+        if not fresh:  # which would have these among its warnings
+            if mass < LOW_LETTER_MASS:
+                lines.append("    Warning: the model meant to write something else than A or B.")
+            lines += [f"    {note}" for note in condition["notes"]]
+    lines += describe_warnings(report) if fresh else []
+    last = f"Report: {report}" if fresh else f"For a report: coopsim report {study.path}"
     return "\n".join([*lines, last])
