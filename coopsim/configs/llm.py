@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole
-from coopsim.configs.files.templates import compile_template
+from coopsim.configs.files.templates import try_template
 
 BackendName = Literal["transformers", "vllm", "gemini", "openai", "scripted"]
 IN_PROCESS_BACKENDS = ("transformers", "vllm", "scripted")
@@ -121,8 +121,8 @@ class LlmConfig(Block):
     def _valid_template(cls, source: str | None) -> str | None:
         if source is not None:
             sample = [{"role": "user", "content": "<the prompt>"}]
-            template = compile_template(source, CHAT_FORMAT_NAMES)
-            if "<the prompt>" not in template(messages=sample, add_generation_prompt=True):
+            values = {"messages": sample, "add_generation_prompt": True}
+            if "<the prompt>" not in try_template(source, values):
                 raise ValueError("must be a Jinja template that prints each of `messages`")
         return source
 

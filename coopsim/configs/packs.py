@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from pydantic import AfterValidator
 
 from coopsim.configs.block import AnyCase, BadKey, Block, plain_key, suggest
-from coopsim.configs.files.templates import compile_template, placeholders
+from coopsim.configs.files.templates import placeholders, try_template
 from coopsim.configs.files.text import user_path
 from coopsim.configs.files.yaml import read_document, validate
 from coopsim.errors import InputError
@@ -23,7 +23,7 @@ SAMPLE_CHARACTER = {"traits": "{}", "persona": "persona"}
 
 def tried_template(sample: Mapping[str, Any]) -> AfterValidator:
     def try_it(source: str) -> str:
-        compile_template(source, sample)(**sample)
+        try_template(source, sample)
         return source
 
     return AfterValidator(try_it)
@@ -35,7 +35,7 @@ def tried_turns(sample: Mapping[str, Any]) -> AfterValidator:
             try:
                 if len(turn) != 1:
                     raise InputError("write one `- system:`, `- user:` or `- assistant:` a turn")
-                compile_template(next(iter(turn.values())), sample)(**sample)
+                try_template(next(iter(turn.values())), sample)
             except InputError as error:
                 raise BadKey(str(position), str(error)) from None
         if not turns or "user" not in turns[-1]:

@@ -12,6 +12,7 @@ DYADIC = Kind(
     methods="coopsim.analysis.dyadic.methods:DyadicMethods",
     estimate="coopsim.agents.dyadic.expected_calls:expected_calls",
     samples="coopsim.model.dyadic.samples:sample_observations",
+    rehearsal="coopsim.model.dyadic.rehearsal:prompts_to_rehearse",
     probe="coopsim.runs.dyadic.probe:DyadicProbe",
     view="coopsim.server.dyadic.view:DyadicView",
 )

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from coopsim.analysis.report.methods import MethodsText
     from coopsim.configs.models.shared import RunConfig
     from coopsim.model.base import CoopModel
+    from coopsim.model.preflight import Rehearsal
     from coopsim.runs.probe_scene import ProbeScene
     from coopsim.server.model_view import ModelView
 
@@ -49,5 +50,6 @@ class Kind:
     methods: "Part[type[MethodsText]]" = Part("coopsim.analysis.report.methods:MethodsText")
     estimate: "Part[CallEstimator | None]" = Part()
     samples: "Part[ObservationSampler | None]" = Part()
+    rehearsal: "Part[Rehearsal | None]" = Part()
     probe: "Part[type[ProbeScene] | None]" = Part()
     view: "Part[type[ModelView] | None]" = Part()

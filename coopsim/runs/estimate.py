@@ -13,6 +13,7 @@ from coopsim.errors import InputError
 from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.journal import show_messages
 from coopsim.llm.pricing import cost
+from coopsim.model.preflight import check_new_run
 
 
 @dataclass
@@ -33,6 +34,7 @@ def estimate(study: Study) -> CostEstimate:
     total = CostEstimate()
     for cell in study.cells:
         config = cell.config
+        check_new_run(config)
         total.runs += cell.trials
         for role, count, inputs, outputs, example, most_attempts in _calls(config):
             llm, calls = config.roles[role], cell.trials * np.array(count)

@@ -29,6 +29,7 @@ from coopsim.kinds import KINDS
 from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
 from coopsim.llm.switchboard import Switchboard
+from coopsim.model.preflight import check_new_run
 from coopsim.runs.deciders import DECIDERS
 from coopsim.runs.execute import policy_digests
 from coopsim.runs.folder.loading import open_journal
@@ -102,6 +103,9 @@ def probe(sides: Sides, out: Path | None, progress: bool = True) -> tuple[Page, 
         if not _holds(out, sides):
             raise InputError(f"{out} holds another probe; choose another --out")
         sides = {side: sides[side].under(edition_of(earlier)) for side in earlier["config"]}
+    if not earlier:
+        for config in sides.values():
+            check_new_run(config)
     configs = {side: config.model_dump(mode="json") for side, config in sides.items()}
     edition = next(iter(sides.values())).edition
     manifest = new_manifest(

@@ -15,6 +15,7 @@ from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
 from coopsim.llm.switchboard import Switchboard
 from coopsim.model.base import draw_seed
+from coopsim.model.preflight import check_new_run
 from coopsim.runs.execute import execute, holds_results, policy_digests
 from coopsim.runs.folder.loading import Run, Sweep, load_run, open_journal
 from coopsim.runs.folder.manifest import MANIFEST, earlier_manifest, edition_of, read_manifest
@@ -72,6 +73,8 @@ def run(
     if part and any(cell.config.seed is None for cell in study.cells):
         raise InputError("seed: shards need one in the config, so that they all draw alike")
     study = _fitted_to(folder, study)
+    for cell in study.cells:
+        check_new_run(cell.config)
     unfinished = None
     with stoppable() as stop:
         if study.is_sweep:

@@ -11,6 +11,7 @@ from coopsim.agents.roster import default_rule_notes
 from coopsim.configs.models.shared import RunConfig
 from coopsim.llm.client import Client, Interrupted
 from coopsim.llm.journal import Journal
+from coopsim.model.preflight import check_new_run
 from coopsim.runs.execute import policy_digests
 from coopsim.runs.folder.saving import CONFIG, Recording, save_run
 from coopsim.server.notices import Notices, explain
@@ -29,6 +30,7 @@ class Session:
 
     def __init__(self, config: RunConfig, workspace: Workspace, notices: Notices) -> None:
         policy_digests(config)  # a policy that cannot be imported is refused now
+        check_new_run(config)
         self._client = Client(config, Journal(), workspace.switchboard)
         self.model = config.kind.model.from_config(config, self._client)
         self.source = LiveTimeline(self.model, default_rule_notes(config))

@@ -125,10 +125,10 @@ def test_faults_of_participants(file, content, message):
     ("turn", "message"),
     [
         ("{{ neighbours }}", r"p.yaml:3: swarm.turns.0: unknown placeholder neighbours; did you"),
-        ("{{ observation.nope }}", "has no attribute 'nope'"),
+        ("{{ observation.nope }}", "unknown field nope"),
         ("{{ neighbors.__class__.__mro__ }}", "unsafe"),
         ("{{ neighbors * 999999999999 }}", r"\* is not allowed"),
-        ("{{ neighbors.ljust(9) }}", "not safely callable"),
+        ("{{ neighbors.ljust(9) }}", r"ljust\(\) is not allowed"),
         ("{% include neighbors %}", "no set, macro or import"),
         ("{% if %}", "line 1 of the template"),
         ("Hello", "never shows {{ neighbors }}"),

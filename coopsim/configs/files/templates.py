@@ -1,55 +1,40 @@
-"""Users' templates, compiled in a sandbox that can only turn values into text."""
+"""Users' templates: compiling them, trying them and filling them in."""
 
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from jinja2 import meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from coopsim.configs.block import suggest
+from coopsim.configs.files.sandbox import (
+    ALLOWANCE,
+    FILTERS,
+    MAX_CHARACTERS,
+    SANDBOX,
+    STRICTNESS,
+    Allowance,
+    Metering,
+    Strictness,
+    choices,
+)
+from coopsim.configs.files.sandbox import format_number as format_number
 from coopsim.errors import InputError, one_line
 
-MAX_RENDERED_CHARACTERS = 2_000_000
 MAX_LOOP_DEPTH = 2
-_FILTERS = (
-    *("abs", "capitalize", "default", "first", "float", "int", "items", "join", "last", "length"),
-    *("list", "lower", "map", "max", "min", "rejectattr", "reverse", "round", "selectattr", "sort"),
-    *("string", "sum", "title", "trim", "upper"),
-)
-_METHODS = {"items", "keys", "values", "strip", "lstrip", "rstrip", "lower", "upper", "cycle"}
 _REFUSED: tuple[type[nodes.Node], ...] = (
     *(nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Assign, nodes.AssignBlock, nodes.With),
     *(nodes.Import, nodes.FromImport, nodes.Include, nodes.Extends),
 )
 
 
-def format_number(value: float) -> str:
-    """10 rather than 10.0, and 0.3 rather than 0.30000000000000004."""
-    return f"{value + 0.0:.12g}"
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    # Arithmetic on text, and powers, are how a short template fills the memory.
-    intercepted_binops = frozenset(["*", "**", "%"])
-
-    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**" or not all(isinstance(x, int | float) for x in (left, right)):
-            raise jinja2.TemplateError(f"{operator} is not allowed here")
-        return super().call_binop(context, operator, float(left), float(right))
-
-    def is_safe_callable(self, obj: Any) -> bool:
-        return getattr(obj, "__name__", "") in _METHODS
-
-
-_SANDBOX = _Sandbox(
-    undefined=jinja2.StrictUndefined,
-    keep_trailing_newline=True,
-    finalize=lambda value: format_number(value) if type(value) is float else value,
-)
-_SANDBOX.globals.clear()
-_SANDBOX.filters = {name: _SANDBOX.filters[name] for name in _FILTERS}
+class _Compiled(NamedTuple):
+    template: jinja2.Template
+    placeholders: frozenset[str]
+    unknown_filters: list[str]  # Jinja lets them pass inside an `if`
+    whole_numbers: frozenset[int]
 
 
 def _loop_depth(node: nodes.Node) -> int:
@@ -57,41 +42,96 @@ def _loop_depth(node: nodes.Node) -> int:
     return deepest + isinstance(node, nodes.For)
 
 
+def _unknown_filter(name: str) -> str:
+    return f"unknown filter {one_line(name, 40)}" + choices(name, FILTERS)
+
+
+def _explained(message: str) -> str:
+    found = re.match(r"No filter named '(\w+)'", message)
+    return _unknown_filter(found[1]) if found else one_line(message, 400)
+
+
 @lru_cache(maxsize=512)
-def _compile(source: str) -> tuple[jinja2.Template, frozenset[str]]:
+def _compile(source: str) -> _Compiled:
     try:
-        tree = _SANDBOX.parse(source)
+        tree = SANDBOX.parse(source)
         if any(map(tree.find, _REFUSED)) or _loop_depth(tree) > MAX_LOOP_DEPTH:
             raise InputError(
                 f"templates allow no set, macro or import, and {MAX_LOOP_DEPTH} nested loops"
             )
-        return _SANDBOX.from_string(source), frozenset(meta.find_undeclared_variables(tree))
+        unknown = sorted({each.name for each in tree.find_all(nodes.Filter)}.difference(FILTERS))
+        numbers = {each.value for each in tree.find_all(nodes.Const) if type(each.value) is int}
+        tree = Metering().visit(tree).set_environment(SANDBOX)
+        names = frozenset(meta.find_undeclared_variables(tree))
+        return _Compiled(SANDBOX.from_string(tree), names, unknown, frozenset(numbers))
     except jinja2.TemplateSyntaxError as error:
-        raise InputError(f"line {error.lineno} of the template: {error.message}") from None
-    except RecursionError:
+        problem = _explained(error.message or "")
+        raise InputError(f"line {error.lineno} of the template: {problem}") from None
+    except (RecursionError, SyntaxError, MemoryError):  # the last two from Python's own parser
         raise InputError("the template is nested too deeply") from None
+    except InputError:
+        raise
+    except ValueError as error:  # a number of thousands of digits
+        raise InputError(f"the template cannot be read: {one_line(error)}") from None
 
 
 def placeholders(source: str) -> frozenset[str]:
-    return _compile(source)[1]
+    return _compile(source).placeholders
+
+
+def whole_numbers(source: str) -> frozenset[int]:
+    """Those in its expressions, at which its conditions may turn."""
+    return _compile(source).whole_numbers
+
+
+@contextmanager
+def _with_strictness(strictness: Strictness) -> Iterator[None]:
+    before = STRICTNESS.set(strictness)
+    try:
+        yield
+    finally:
+        STRICTNESS.reset(before)
+
+
+@contextmanager
+def rehearsal(key: str, situation: str) -> Iterator[None]:
+    """Fill in templates as strictly as a new run asks, and blame the key for what goes wrong."""
+    try:
+        with _with_strictness(Strictness.REHEARSING):
+            yield
+    except InputError as error:
+        raise InputError(f"{key}: {situation}, {error}") from None
 
 
 def render(source: str, values: Mapping[str, Any]) -> str:
     pieces, size = [], 0
-    template = _compile(source)[0]
+    compiled = _compile(source)
+    if compiled.unknown_filters and STRICTNESS.get() == Strictness.REHEARSING:
+        raise InputError(f"the template has an {_unknown_filter(compiled.unknown_filters[0])}")
+    ALLOWANCE.set(Allowance())
     try:
-        for piece in template.generate(values):
+        for piece in compiled.template.generate(values):
             pieces.append(piece)
             size += len(piece)
-            if size > MAX_RENDERED_CHARACTERS:
-                raise ValueError(f"it is over {MAX_RENDERED_CHARACTERS:,} characters long")
-    except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
-        raise InputError(f"the template cannot be filled in: {one_line(error)}") from None
+            if size > MAX_CHARACTERS:
+                raise ValueError(f"it is over {MAX_CHARACTERS:,} characters long")
+    except (
+        *(jinja2.TemplateError, ArithmeticError, TypeError, ValueError),
+        *(LookupError, AttributeError, RecursionError),
+    ) as error:
+        raise InputError(f"the template cannot be filled in: {_explained(str(error))}") from None
     return "".join(pieces)
 
 
 def compile_template(source: str, known: Collection[str]) -> Callable[..., str]:
     """A function from keyword arguments to text. Refuses placeholders that are not known."""
     if unknown := sorted(placeholders(source).difference(known)):
-        raise InputError(f"unknown placeholder {unknown[0]}" + suggest(unknown[0], sorted(known)))
+        others = choices(unknown[0], sorted(known)) if known else "; this template takes none"
+        raise InputError(f"unknown placeholder {unknown[0]}{others}")
     return lambda **values: render(source, values)
+
+
+def try_template(source: str, sample: Mapping[str, Any]) -> str:
+    """The schema's check, which stored runs must pass too. New runs are also rehearsed."""
+    with _with_strictness(Strictness.OPENING):
+        return compile_template(source, sample)(**sample)

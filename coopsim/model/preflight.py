@@ -1,0 +1,68 @@
+"""What a new run must pass before its first call. Stored runs go on without these checks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from coopsim.compat import as_of
+from coopsim.configs.files.templates import rehearsal
+from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.packs import Pack, read_pack
+from coopsim.llm.backend import Message
+from coopsim.llm.chat import apply_chat_format
+
+
+class Rehearsed(NamedTuple):
+    """A prompt that the run may come to need."""
+
+    role: str
+    situation: str
+    messages: Callable[[], Sequence[Message]]
+
+
+Rehearsal = Callable[[Any], Iterator[Rehearsed]]  # from a config
+
+
+class Character(NamedTuple):
+    traits: dict[str, float]
+    persona: str | None
+
+
+def check_new_run(config: RunConfig) -> None:
+    as_of(config.edition, preflight)(config)
+
+
+def preflight(config: RunConfig) -> None:
+    formats = {role: llm.chat_format for role, llm in config.roles.items()}
+    if not formats or config.kind.rehearsal is None:
+        return
+    pack = getattr(config, "prompts", None)
+    if pack and pack == _default_pack(type(pack)) and not any(formats.values()):
+        return  # the tests rehearse it
+    for role, situation, messages in config.kind.rehearsal(config):
+        if role in formats:
+            with rehearsal("prompts", situation):
+                prompt = messages()
+            if chat_format := formats[role]:
+                key = "llm.chat_format" if role == "player" else "judge.chat_format"
+                with rehearsal(key, f"with the {role}'s turns"):
+                    apply_chat_format(chat_format, prompt)
+
+
+_default_pack: Callable[[type[Pack]], Pack] = cache(
+    partial(read_pack, name="default", folder=Path())
+)
+
+
+def characters(config: RunConfig) -> Iterator[Character]:
+    """One for each way in which the prompted agents have or lack traits and a persona."""
+    seen = set()
+    for personality in config.prompted:
+        people = [(person.traits, person.persona) for person in personality.participants]
+        for own_traits, own_persona in people or [({}, None)]:
+            traits = dict.fromkeys(personality.traits, 0.5) | own_traits
+            persona = own_persona or personality.persona
+            if (kind := (bool(traits), bool(persona))) not in seen:
+                seen.add(kind)
+                yield Character(traits, persona)
