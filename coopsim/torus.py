@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from coopsim.games import Floats, Ints
+from coopsim.trigonometry import NATIVE, Trigonometry
 
 
 class Pairs(NamedTuple):
@@ -31,23 +32,25 @@ def offsets(origins: Floats, targets: Floats, width: float) -> Floats:
     return shortest
 
 
-def angles(vectors: Floats) -> Floats:
-    return wrap(np.degrees(np.arctan2(vectors[..., 1], vectors[..., 0])), 360.0)
+def angles(vectors: Floats, trigonometry: Trigonometry = NATIVE) -> Floats:
+    return wrap(trigonometry.angle(vectors[..., 0], vectors[..., 1]), 360.0)
 
 
-def vectors(lengths: Floats, directions: Floats) -> Floats:
-    radians = np.radians(directions)
-    return np.stack([lengths * np.cos(radians), lengths * np.sin(radians)], axis=-1)
+def vectors(lengths: Floats, directions: Floats, trigonometry: Trigonometry = NATIVE) -> Floats:
+    cosine, sine = trigonometry.cosine_and_sine(directions)
+    return np.stack([lengths * cosine, lengths * sine], axis=-1)
 
 
-def neighbor_pairs(positions: Floats, width: float, radius: float) -> Pairs:
+def neighbor_pairs(
+    positions: Floats, width: float, radius: float, trigonometry: Trigonometry = NATIVE
+) -> Pairs:
     """The pairs within the radius, inclusive."""
     tree = cKDTree(positions, boxsize=width, balanced_tree=False, compact_nodes=False)
     # The tree compares squares, so it may drop a pair at exactly the radius: ask for a little more.
     found = tree.query_pairs(radius * (1 + 1e-9) + width * 1e-12, output_type="ndarray")
     first, second = np.divmod(np.sort(found[:, 0] * len(positions) + found[:, 1]), len(positions))
     offset = offsets(positions.take(first, axis=0), positions.take(second, axis=0), width)
-    distance = np.hypot(offset[:, 0], offset[:, 1])
+    distance = trigonometry.length(offset[:, 0], offset[:, 1])
     within = distance <= radius
     if within.all():
         return Pairs(first, second, offset, distance)

@@ -31,6 +31,7 @@ LAYERS = [
         ["compat"],
         ["kinds"],
         ["games"],
+        ["trigonometry"],
         ["torus"],
         ["configs"],
         ["llm"],

@@ -1,7 +1,7 @@
 """What all models share: a config, a seed, a roster, and a step that can fail safely."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import mesa
@@ -13,6 +13,7 @@ from coopsim.agents.roster_agent import RosterAgent
 from coopsim.configs.checking import config_from
 from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import CoopsimError, InputError
+from coopsim.games import Floats
 from coopsim.llm.backend import Backend
 from coopsim.llm.client import Client
 from coopsim.model.collector import ArrayCollector
@@ -40,6 +41,9 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
     kind: ClassVar[str]
     agent_class: ClassVar[type[RosterAgent]] = RosterAgent  # a subclass may name its own
     roster_class: ClassVar[type[Roster]] = Roster
+    # Columns whose last digits can depend on the processor, and then steer the later steps.
+    sensitive_columns: ClassVar[tuple[str, ...]] = ()
+    stored_steps: Iterator[Floats] | None = None  # those columns in the run that this one retraces
     config: Config
     datacollector: ArrayCollector
 
@@ -83,6 +87,13 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
 
     def decide_ahead(self) -> None:
         """A model whose steps do not depend on one another may ask for the coming ones now."""
+
+    def _as_stored(self, values: Floats) -> Floats:
+        """This step's sensitive columns, with the last digits that they had when first run."""
+        stored = None if self.stored_steps is None else next(self.stored_steps, None)
+        if stored is None or stored.shape != values.shape:
+            return values
+        return np.where(np.isclose(stored, values, rtol=1e-9, atol=1e-6), stored, values)
 
     def _collect(self) -> None:
         self.datacollector.collect(self)

@@ -9,6 +9,7 @@ from coopsim.agents.policy import Decision, without_defaults
 from coopsim.agents.python_policy import JournalledPolicy
 from coopsim.agents.replies.moves import read_move
 from coopsim.agents.roster import Roster, stream
+from coopsim.agents.swarm.arithmetic import trigonometry_of
 from coopsim.agents.swarm.observation import SwarmObservation
 from coopsim.agents.swarm.prompts import SwarmPrompts, reply_schema
 from coopsim.agents.swarm.scene import Scene
@@ -114,6 +115,7 @@ class SwarmPolicies:
         pulls = (axis * nearness for axis in pairs.offset.T)
         x, y = (np.bincount(viewers, gain * np.concatenate([pull, -pull]), size) for pull in pulls)
         wander = stream(scene.roster.seed, "wander", scene.step).uniform(0, 360, size)
-        direction = np.where((x == 0) & (y == 0), wander, angles(np.stack([x, y], axis=-1)))
+        pulled = angles(np.stack([x, y], axis=-1), trigonometry_of(scene.config))
+        direction = np.where((x == 0) & (y == 0), wander, pulled)
         distance = np.full(size, scene.config.max_speed)
         return Moves(cooperate, distance, direction, np.full(size, OK, np.int8))

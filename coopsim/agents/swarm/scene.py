@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from coopsim.agents.swarm.arithmetic import trigonometry_of
 from coopsim.agents.swarm.equations import discounted_payoff
 from coopsim.agents.swarm.observation import Encounter, Neighbor, SwarmObservation
 from coopsim.agents.swarm.roster import SwarmRoster
@@ -86,11 +87,12 @@ class Scene:
         )
         games = tuple(map(Encounter, *(column[remembered].tolist() for column in columns)))
         ends = np.cumsum(remembered.sum(axis=1)).tolist()
+        towards = np.where(flipped, -pairs.offset[pair], pairs.offset[pair]) + 0.0
         seen = map(
             Neighbor,
             (self.viewed[views] + 1).tolist(),
             pairs.distance[pair].tolist(),
-            angles(np.where(flipped, -pairs.offset[pair], pairs.offset[pair]) + 0.0).tolist(),
+            angles(towards, trigonometry_of(self.config)).tolist(),
             letters[self.cooperating[self.viewed[views]].astype(np.intp)].tolist(),
             (games[start:end] for start, end in zip([0, *ends], ends, strict=False)),
         )

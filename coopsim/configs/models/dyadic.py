@@ -199,7 +199,9 @@ class DyadicConfig(RunConfig):
     def idle_keys(self) -> set[str]:
         idle = super().idle_keys()
         if not self.roles:
-            idle |= {"stage", "labels", "max_attempts"}
+            idle |= {"stage", "max_attempts"}
+            if not any(personality.policy for personality in self.personalities.values()):
+                idle.add("labels")  # a Python policy sees them
         elif self.exact:
             idle |= {"max_attempts", "llm.max_tokens", "llm.structured"}
         if "extractor" not in self.roles:

@@ -10,6 +10,7 @@ from mesa.experimental.continuous_space import ContinuousSpace
 from coopsim.agents.replies.unreadable import TooManyUnreadable
 from coopsim.agents.roster import stream
 from coopsim.agents.swarm.agent import SwarmAgent
+from coopsim.agents.swarm.arithmetic import trigonometry_of
 from coopsim.agents.swarm.equations import moved_positions, step_payoffs, updated_scores
 from coopsim.agents.swarm.observation import SwarmObservation
 from coopsim.agents.swarm.policies import INITIAL, STATUSES, UNREADABLE, Moves, SwarmPolicies
@@ -37,6 +38,7 @@ class SwarmModel(CoopModel[SwarmConfig]):
     kind = "swarm"
     agent_class = SwarmAgent
     roster_class = SwarmRoster
+    sensitive_columns = ("x", "y")
     roster: SwarmRoster
 
     def __init__(
@@ -112,18 +114,19 @@ class SwarmModel(CoopModel[SwarmConfig]):
         self.moves, self.capped = moves, moves.distance > config.max_speed
         moves.distance = np.minimum(moves.distance, config.max_speed)
         moves.direction = wrap(moves.direction, 360.0)
-        steps = vectors(moves.distance, moves.direction)
+        steps = vectors(moves.distance, moves.direction, trigonometry_of(config))
         luck = stream(self.roster.seed, "mutation", self.steps).random(self.roster.size)
         self.mutated = luck < config.mutation
         self.cooperating = moves.cooperate ^ self.mutated
-        self._place(moved_positions(self._positions, steps, config.width))
+        self._place(self._as_stored(moved_positions(self._positions, steps, config.width)))
         self.earned = step_payoffs(Game(**dict(config.payoffs)), self.cooperating, self.pairs)
         self.scores = updated_scores(self.scores, self.earned)
         self._histories = self.memory.record(self.steps, self.pairs, self.cooperating)
 
     def _place(self, positions: Floats) -> None:
         self.space.agent_positions[:] = self._positions = positions
-        self.pairs = neighbor_pairs(self._positions, self.config.width, self.config.radius)
+        config = self.config
+        self.pairs = neighbor_pairs(positions, config.width, config.radius, trigonometry_of(config))
 
     def _totals(self) -> dict[str, float]:
         return {
