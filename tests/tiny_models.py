@@ -62,11 +62,26 @@ _MINISTRAL3_ROPE = {
     "llama_4_scaling_beta": 0.5,
 }
 _MROPE = {"rope_type": "default", "rope_theta": 10000.0, "mrope_section": [2, 1, 1]}
+_FULL_MROPE = _MROPE | {"partial_rotary_factor": 1.0}
+_RECURRENT = {
+    "layer_types": ["linear_attention", "full_attention", "linear_attention"],
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 4,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
+_SHARED_EXPERTS = {
+    "num_experts": 4,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 16,
+    "shared_expert_intermediate_size": 16,
+}
 _EYES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
 # Checkpoints that hold a vision model too: the type of their text model, and that of the rest.
 _WITH_VISION = {
     "gemma3": ("gemma3_text", _EYES | {"num_attention_heads": 2}),
     "mistral3": ("ministral3", _EYES | {"num_attention_heads": 2, "head_dim": 8}),
+    "qwen3_5": ("qwen3_5_text", _EYES | {"depth": 1, "num_heads": 2, "out_hidden_size": 32}),
     "qwen3_vl": ("qwen3_vl_text", _EYES | {"depth": 1, "num_heads": 2, "out_hidden_size": 32}),
 }
 BATCHED = {
@@ -100,6 +115,12 @@ BATCHED = {
         {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
     ),
     "qwen3-vl": ("qwen3_vl", {"rope_parameters": _MROPE}),
+    "qwen3-next": ("qwen3_next", _RECURRENT | _SHARED_EXPERTS | {"partial_rotary_factor": 0.5}),
+    "qwen3.5": ("qwen3_5", _RECURRENT | {"rope_parameters": _FULL_MROPE}),
+    "qwen3.5-moe": (
+        "qwen3_5_moe_text",
+        _RECURRENT | _SHARED_EXPERTS | {"rope_parameters": _FULL_MROPE},
+    ),
 }
 PLAIN = {
     "gemma2-capped": (
@@ -107,12 +128,6 @@ PLAIN = {
         {"sliding_window": 24, "attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 8},
     ),
     "lfm2-hybrid": ("lfm2", {"layer_types": ["conv", "full_attention", "conv"]}),
-    "qwen3.5-hybrid": (
-        "qwen3_5_text",
-        {"layer_types": ["linear_attention", "full_attention", "linear_attention"]}
-        | {"linear_key_head_dim": 8, "linear_value_head_dim": 8}
-        | {"linear_num_key_heads": 2, "linear_num_value_heads": 2},
-    ),
 }
 
 
@@ -135,7 +150,11 @@ def random_network(name):
         settings = {"text_config": settings | {"model_type": text_type}, "vision_config": {**eyes}}
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(model_type, **settings)
-    return _loader(config).from_config(config)
+    network = _loader(config).from_config(config)
+    for key, weight in network.named_parameters():
+        if key.endswith("A_log"):  # else a recurrent state fades at once, and its faults with it
+            weight.data.fill_(-3)
+    return network
 
 
 def save(network, folder):

@@ -106,7 +106,11 @@ def test_smollm_equals_plain_passes(smollm):
     assert_equals_plain_passes(smollm, SMALL_MODEL, MIXED)
 
 
-def test_prompts_longer_than_a_pass_and_replies_longer_than_their_first_cache(tiny):
+@pytest.mark.parametrize("name", ["llama", "qwen3.5"])
+def test_prompts_longer_than_a_pass_and_replies_longer_than_their_first_cache(
+    name, tmp_path_factory
+):
+    tiny = load(model_path(name, tmp_path_factory), batch_size=5)
     long = " ".join(map(str, range(300)))
     requests = [ask(f"{long} {end}", max_tokens=2) for end in ("up", "down " * 3)]
     assert_equals_plain_passes(tiny, tiny.model.name, [*requests, ask("Go.", max_tokens=70)])

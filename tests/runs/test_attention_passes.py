@@ -184,8 +184,9 @@ def test_blocked_states_never_serve_a_later_batch(tmp_path_factory):
         assert dict(job.logprobs)["A"] == pytest.approx(expected, abs=2e-4)
 
 
-def test_a_model_without_attention_in_every_layer_is_refused(tmp_path_factory):
-    plan = plan_for(model_path("lfm2-hybrid", tmp_path_factory))
+@pytest.mark.parametrize("name", ["lfm2-hybrid", "qwen3.5"])
+def test_a_model_without_attention_in_every_layer_is_refused(name, tmp_path_factory):
+    plan = plan_for(model_path(name, tmp_path_factory))
     with pytest.raises(InputError, match="attention in every layer"):
         next(measure(open_model(plan), plan, list(plan.passes())))
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from coopsim.llm.backends.local.job import Job
 from coopsim.llm.backends.local.memory import free_bytes
 from coopsim.llm.backends.local.packed import ATTENTION_NAME, PackedPass
+from coopsim.llm.backends.local.recurrent import accept_packed_passes, recurrent_layers, state_bytes
 from coopsim.llm.backends.local.tree import Node, build_tree, common_length
 
 _TOKENS_PER_PASS = 512
@@ -25,15 +26,22 @@ class BatchedEngine:
         self._network, self._states, self._batch_size = network, states, batch_size
         config, self._device = network.config.get_text_config(), network.device
         heads = config.num_attention_heads
-        self._heads = config.num_hidden_layers, 2, config.num_key_value_heads or heads
+        recurrent = {layer.layer_idx: layer for layer in recurrent_layers(network)}
+        for layer in recurrent.values():
+            accept_packed_passes(layer)
+        self._layers = [n for n in range(config.num_hidden_layers) if n not in recurrent]
+        self._heads = len(self._layers), 2, config.num_key_value_heads or heads
         self._width: int = getattr(config, "head_dim", None) or config.hidden_size // heads
         if self._device.type == "cuda":
             room = torch.cuda.mem_get_info(self._device)[0] / 2
         else:
             room = min(_CACHE_BYTES, free_bytes() / 2)
         self._cache_tokens = room / (math.prod(self._heads) * self._width * states.itemsize)
+        self._state_load = sum(map(state_bytes, recurrent.values())) / room
         # A prompt from each of the last batches, since the next batch will start as one of them.
-        self._kept: deque[tuple[list[int], Tensor]] = deque(maxlen=_KEPT_PROMPTS)
+        # A recurrent state cannot be wound back to where the two part.
+        kept = 0 if recurrent else _KEPT_PROMPTS
+        self._kept: deque[tuple[list[int], Tensor]] = deque(maxlen=kept)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[int]:
         self._network.set_attn_implementation(ATTENTION_NAME)
@@ -49,7 +57,7 @@ class BatchedEngine:
     def _step(self, active: list[Node], waiting: deque[Node]) -> list[Node]:
         """Run one pass, and return the leaves whose jobs it ended."""
         device = self._device
-        packed = PackedPass(self._plan(active, waiting), device)
+        packed = PackedPass(self._plan(active, waiting), self._layers, device)
         output = self._network(
             input_ids=torch.tensor([packed.tokens], device=device),
             position_ids=torch.tensor([packed.positions], device=device),
@@ -95,11 +103,11 @@ class BatchedEngine:
         """The share of the batch that a node takes up until its reply ends."""
         job = node.job
         if node.position is None or job.max_tokens == 1:
-            return 0
+            return self._state_load
         if self._batch_size:
             return 1 / self._batch_size
         tokens = len(job.prompt) - node.start + job.max_tokens
-        return max(1 / _LARGEST_BATCH, tokens / self._cache_tokens)
+        return max(1 / _LARGEST_BATCH, tokens / self._cache_tokens + self._state_load)
 
     def _open(self, node: Node) -> None:
         """Start a node with whatever an earlier batch has computed of it."""

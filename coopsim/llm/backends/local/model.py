@@ -16,7 +16,12 @@ from coopsim.llm.backends.local.memory import is_out_of_memory
 from coopsim.llm.backends.local.options import LocalOptions, pick_device, pick_precision
 from coopsim.llm.backends.local.plain import PlainEngine
 from coopsim.llm.backends.local.products import has_only_plain_matrices, use_products, widen_states
-from coopsim.llm.backends.local.suitability import can_batch, longest_batched, passes_trial
+from coopsim.llm.backends.local.suitability import (
+    can_batch,
+    is_recurrent,
+    longest_batched,
+    passes_trial,
+)
 from coopsim.llm.backends.local.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -32,6 +37,7 @@ class LocalModel:
         self.notes: tuple[str, ...] = ()
         text_config = config.get_text_config()
         self.layers: int = text_config.num_hidden_layers
+        self._recurrent = is_recurrent(text_config)
         self.context: int | None = getattr(text_config, "max_position_embeddings", None)
         if self.device.type != "cuda":
             check_room(name, config, self.precision.weights)
@@ -94,6 +100,8 @@ class LocalModel:
             raise RuntimeError(f"{self.name} was closed")
         for job in jobs:
             self._check_size(job)
+            if self._recurrent and (job.watched or job.blocked):
+                raise InputError(f"{self.name} does not have attention in every layer")
         fits = [len(job.prompt) + job.max_tokens <= self._longest_batched for job in jobs]
         if self._batched and not all(fits):
             self._note_slow(f"some calls may pass {self._longest_batched:,} tokens")

@@ -98,13 +98,19 @@ class Tile:
 class PackedPass:
     """The next `count` tokens of each node. The nodes come in the tree's order."""
 
-    def __init__(self, counts: Sequence[tuple[Node, int]], device: torch.device) -> None:
+    def __init__(
+        self, counts: Sequence[tuple[Node, int]], layers: Sequence[int], device: torch.device
+    ) -> None:
+        """`layers` are those that have attention, and so a place in the caches."""
+        self._layers = layers
         self.tokens: list[int] = []
+        self.rows: dict[Node, slice] = {}
         self._pieces: list[Piece] = []
         tile_rows = _TILE_ROWS if device.type == "cpu" else 8 * _TILE_ROWS
         tiles: dict[int, list[Piece]] = {}
         for node, count in counts:
             stop = node.done + count
+            self.rows[node] = slice(len(self.tokens), len(self.tokens) + count)
             while node.done < stop:
                 tile, used = divmod(row := len(self.tokens), tile_rows)
                 size = min(stop - node.done, tile_rows - used)
@@ -121,6 +127,7 @@ class PackedPass:
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, window: int | None
     ) -> Tensor:
         """From (head, row, feature) to (row, head, feature). The query is already scaled."""
+        layer = self._layers.index(layer)
         new = torch.stack((key, value))
         for node, rows, place in self._pieces:
             assert node.cache is not None

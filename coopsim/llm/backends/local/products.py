@@ -88,7 +88,7 @@ class _Widen(nn.Module):
 def has_only_plain_matrices(network: Any) -> bool:
     """Not so a mixture of experts, which keeps most of its weights in modules of its own."""
     return all(
-        isinstance(module, nn.Linear | nn.Embedding)
+        isinstance(module, nn.Linear | nn.Embedding | nn.Conv1d)
         or all(weight.ndim < 2 for weight in module.parameters(recurse=False))
         for module in network.modules()
     )

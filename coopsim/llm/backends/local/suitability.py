@@ -10,11 +10,12 @@ from coopsim.llm.backends.local.batched import BatchedEngine
 from coopsim.llm.backends.local.job import Job, Vector
 from coopsim.llm.backends.local.options import Precision
 
+_RECURRENT = ("qwen3_next", "qwen3_5_text", "qwen3_5_moe_text")
 # Each is tested against the library's own forward pass. Others may do more in their attention.
 ARCHITECTURES = (
     *("llama", "smollm3", "gemma3_text", "phi", "phi3", "mistral", "ministral", "ministral3"),
     *("olmo", "olmo2", "olmo3", "olmoe", "granite", "granitemoe", "granitemoehybrid"),
-    *("qwen2", "qwen3", "qwen3_moe", "qwen3_vl_text"),
+    *("qwen2", "qwen3", "qwen3_moe", "qwen3_vl_text", *_RECURRENT),
 )
 _ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention"}
 # The rest change with a batch's length. So does longrope, but only past a known length.
@@ -35,11 +36,16 @@ def _ropes(config: Any) -> list[dict[str, Any]]:
     return [rope] if "rope_type" in rope else [each for each in rope.values() if each]
 
 
+def is_recurrent(config: Any) -> bool:
+    return config.model_type in _RECURRENT
+
+
 def can_batch(config: Any) -> bool:
+    known_layers = _ATTENTION_LAYERS | ({"linear_attention"} if is_recurrent(config) else set())
     return (
         config.model_type in ARCHITECTURES
         and {rope["rope_type"] for rope in _ropes(config)} <= _FIXED_ROPE
-        and set(getattr(config, "layer_types", None) or ()) <= _ATTENTION_LAYERS
+        and set(getattr(config, "layer_types", None) or ()) <= known_layers
         and getattr(config, "is_causal", True)
         and not getattr(config, "use_bidirectional_attention", False)
     )

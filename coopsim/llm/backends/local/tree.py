@@ -24,6 +24,7 @@ class Node:
     done: int = 0  # tokens in the cache
     unbilled: int = 0  # computed tokens that no job has counted as its own yet
     attention: list[Tensor] = field(default_factory=list)  # a watched leaf's, by layer
+    states: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)  # of recurrent layers
 
     @property
     def end(self) -> int:
