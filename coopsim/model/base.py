@@ -17,6 +17,7 @@ from coopsim.games import Floats
 from coopsim.llm.backend import Backend
 from coopsim.llm.client import Client
 from coopsim.model.collector import ArrayCollector
+from coopsim.model.preflight import check_new_run
 
 Config = TypeVar("Config", bound=RunConfig)
 Seed = int | np.random.Generator | np.random.SeedSequence | None
@@ -65,6 +66,7 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
         settings["seed"] = _whole_seed(settings.get("seed"), settings.pop("rng", None))
         config = config_from({"model": self.kind, **settings})
         config = config.scripted() if backend else config
+        check_new_run(config)
         self._start(config, Client.standalone(config, backend))  # type: ignore[arg-type]
 
     def _start(self, config: Config, client: Client) -> None:
