@@ -30,6 +30,7 @@ LAYERS = [
         ["errors"],
         ["compat"],
         ["kinds"],
+        ["machine"],
         ["games"],
         ["trigonometry"],
         ["torus"],

@@ -1,5 +1,6 @@
 """The record that names a model's parts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -50,6 +51,7 @@ class Kind:
     methods: "Part[type[MethodsText]]" = Part("coopsim.analysis.report.methods:MethodsText")
     estimate: "Part[CallEstimator | None]" = Part()
     samples: "Part[ObservationSampler | None]" = Part()
+    check_size: "Part[Callable[[Any], None] | None]" = Part()  # refuses a config too large to run
     rehearsal: "Part[Rehearsal | None]" = Part()
     probe: "Part[type[ProbeScene] | None]" = Part()
     view: "Part[type[ModelView] | None]" = Part()

@@ -12,6 +12,7 @@ SWARM = Kind(
     methods="coopsim.analysis.swarm.methods:SwarmMethods",
     estimate="coopsim.agents.swarm.expected_calls:expected_calls",
     samples="coopsim.model.swarm.samples:sample_observations",
+    check_size="coopsim.model.swarm.crowding:check_size",
     rehearsal="coopsim.model.swarm.rehearsal:prompts_to_rehearse",
     probe="coopsim.runs.swarm.probe:SwarmProbe",
     view="coopsim.server.swarm.view:SwarmView",

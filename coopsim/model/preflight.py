@@ -34,6 +34,8 @@ def check_new_run(config: RunConfig) -> None:
 
 
 def preflight(config: RunConfig) -> None:
+    if config.kind.check_size:
+        config.kind.check_size(config)
     formats = {role: llm.chat_format for role, llm in config.roles.items()}
     if not formats or config.kind.rehearsal is None:
         return

@@ -21,6 +21,7 @@ from coopsim.games import Floats, Game
 from coopsim.llm.backend import Backend
 from coopsim.model.base import CoopModel, Seed
 from coopsim.model.collector import ArrayCollector, Coded, Column
+from coopsim.model.swarm.crowding import stop_if_crowded
 from coopsim.model.swarm.memory import PairMemory
 from coopsim.torus import neighbor_pairs, vectors, wrap
 
@@ -111,19 +112,21 @@ class SwarmModel(CoopModel[SwarmConfig]):
 
     def _apply(self, moves: Moves) -> None:
         config = self.config
-        self.moves, self.capped = moves, moves.distance > config.max_speed
+        capped = moves.distance > config.max_speed
         moves.distance = np.minimum(moves.distance, config.max_speed)
         moves.direction = wrap(moves.direction, 360.0)
         steps = vectors(moves.distance, moves.direction, trigonometry_of(config))
+        self._place(self._as_stored(moved_positions(self._positions, steps, config.width)))
+        self.moves, self.capped = moves, capped
         luck = stream(self.roster.seed, "mutation", self.steps).random(self.roster.size)
         self.mutated = luck < config.mutation
         self.cooperating = moves.cooperate ^ self.mutated
-        self._place(self._as_stored(moved_positions(self._positions, steps, config.width)))
         self.earned = step_payoffs(Game(**dict(config.payoffs)), self.cooperating, self.pairs)
         self.scores = updated_scores(self.scores, self.earned)
         self._histories = self.memory.record(self.steps, self.pairs, self.cooperating)
 
     def _place(self, positions: Floats) -> None:
+        stop_if_crowded(self.config, positions, self.memory)
         self.space.agent_positions[:] = self._positions = positions
         config = self.config
         self.pairs = neighbor_pairs(positions, config.width, config.radius, trigonometry_of(config))

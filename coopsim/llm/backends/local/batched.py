@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from coopsim.llm.backends.local.job import Job
-from coopsim.llm.backends.local.memory import free_bytes
 from coopsim.llm.backends.local.packed import ATTENTION_NAME, PackedPass
 from coopsim.llm.backends.local.recurrent import accept_packed_passes, recurrent_layers, state_bytes
 from coopsim.llm.backends.local.tree import Node, build_tree, common_length
+from coopsim.machine import free_bytes
 
 _TOKENS_PER_PASS = 512
 _LARGEST_BATCH = 128

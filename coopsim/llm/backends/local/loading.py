@@ -16,7 +16,8 @@ from huggingface_hub.errors import LocalEntryNotFoundError, OfflineModeIsEnabled
 from transformers.utils import logging as library_logging
 
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
-from coopsim.llm.backends.local.memory import free_bytes, is_out_of_memory
+from coopsim.llm.backends.local.memory import is_out_of_memory
+from coopsim.machine import free_bytes
 
 logger = logging.getLogger(__name__)
 # Models that also see, and that the library offers only with their eyes.

@@ -1,17 +1,13 @@
-"""How much memory there is for a model, and what running out of it looks like."""
+"""What running out of memory looks like, and giving some back."""
 
 import ctypes
 import errno
 import mmap
 import re
 import sys
-from contextlib import suppress
-from pathlib import Path
 
-import psutil  # type: ignore[import-untyped, unused-ignore]
 import torch
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # Only CUDA has an exception of its own. The CPU's allocator, MPS and mmap raise RuntimeError.
 _OUT_OF_MEMORY = re.compile(
     "out of memory|can(no|')t allocate memory|not enough memory|bad_alloc|invalid buffer size",
@@ -25,18 +21,6 @@ def is_out_of_memory(error: BaseException) -> bool:
         or getattr(error, "errno", None) == errno.ENOMEM
         or (isinstance(error, RuntimeError | OSError) and bool(_OUT_OF_MEMORY.search(str(error))))
     )
-
-
-def free_bytes() -> int:
-    """What this process could still take. Linux kills one that takes more, with no message."""
-    memory = psutil.virtual_memory()
-    if sys.platform != "linux":  # the others make room by paging
-        return int(memory.total)
-    limits = [memory.available + psutil.swap_memory().free]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # absent, or "max"
-            limits.append(int(Path(path).read_text()))
-    return int(min(limits))
 
 
 def forget_pages(weight: torch.Tensor) -> None:
