@@ -40,6 +40,7 @@ class Decision:
     distance: float = 0.0
     direction: float = 0.0
     reasoning: str | None = None
+    message: str | None = None  # to the neighbours, where the config has `messages`
 
     def __post_init__(self) -> None:
         strategy = _STRATEGIES.get(str(self.strategy).lower())
@@ -47,8 +48,9 @@ class Decision:
             raise ValueError(f'a strategy is "C" or "D", not {self.strategy!r}')
         if not (0 <= self.distance < math.inf and math.isfinite(self.direction)):
             raise ValueError(f"no move has distance {self.distance}, direction {self.direction}")
-        if not isinstance(self.reasoning, str | None):
-            raise ValueError("the reasoning must be text")
+        for name in ("reasoning", "message"):
+            if not isinstance(getattr(self, name), str | None):
+                raise ValueError(f"the {name} must be text")
         object.__setattr__(self, "strategy", strategy)
 
 

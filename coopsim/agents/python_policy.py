@@ -105,6 +105,11 @@ def _plain(value: Any) -> Any:
     return [_plain(inner) for inner in value] if isinstance(value, tuple) else value
 
 
+def _as_json(decision: Decision) -> str:
+    later = () if decision.message else ("message",)
+    return json.dumps({k: v for k, v in vars(decision).items() if k not in later}, default=float)
+
+
 class JournalledPolicy:
     """Imports the policy only when the journal lacks a decision, so a replay never does."""
 
@@ -136,7 +141,7 @@ class JournalledPolicy:
             decisions = self._ask([observations[place] for place in batch])
             for place, decision in zip(batch, decisions, strict=True):
                 key, request = calls[place]
-                replies[key] = reply = Reply(json.dumps(vars(decision), default=float), self._name)
+                replies[key] = reply = Reply(_as_json(decision), self._name)
                 self._client.journal.record(key, request, reply)
         return [Decision(**json.loads(reply.text)) for reply in replies.values() if reply]
 

@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coopsim import Decision
-from coopsim.agents.replies.moves import read_move
-from coopsim.agents.replies.picks import read_label, read_verdict
+from coopsim.agents.replies.moves import ReplyForm, read_move
+from coopsim.agents.replies.notes import read_notes
+from coopsim.agents.replies.picks import read_answer, read_label, read_verdict
+from coopsim.compat import as_of
 
 
 @pytest.mark.parametrize(
@@ -187,3 +189,188 @@ def test_no_text_breaks_a_parser(pieces):
     assert read_verdict(text) in (True, False, None)
     move = read_move(text)
     assert move is None or move.decision.strategy in ("C", "D")
+
+
+THINKING = [
+    "<think>{}</think>",
+    "{}</think>",
+    "<thinking>{}</thinking>",
+    "[THINK]{}[/THINK]",
+    "<|channel>thought {}<channel|>",
+    "analysis{}assistantfinal",
+    "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>",
+    "◁think▷{}◁/think▷",
+    "<seed:think>{}</seed:think>",
+    "<|START_THINKING|>{}<|END_THINKING|><|START_RESPONSE|>",
+    "Here is my thought process: {} Here is my response: ",
+]
+UNKNOWN = ["<musing>{}</musing>", "[MULL]{}[/MULL]", "<|ponder|>{}<|done|>", "<musing>{}\n"]
+LINES = "Action: [17, 280]\nStrategy: Defect\nReasoning: Why not."
+DEFECTING = (Decision("D", 17, 280, "Why not."), False)
+
+
+@pytest.mark.parametrize("marks", THINKING)
+def test_thinking_is_never_the_answer(marks):
+    assert read_label(marks.format("I pick A.") + "B") == "B"
+    assert read_verdict(marks.format("Good.") + "bad") is False
+    assert read_answer(marks.format("I pick A.") + "B pays more.") == "B pays more."
+    for draft in (JSON, LINES, JSON[:-4]):
+        thought = marks.format(draft.replace("Defect", "Cooperate"))
+        assert [read_move(thought + answer) for answer in (JSON, LINES)] == [DEFECTING] * 2
+    assert read_move(marks.format(JSON)) is read_label(marks.format("I pick A.")) is None
+
+
+@pytest.mark.parametrize("marks", [each for each in THINKING if not each.startswith("{")])
+def test_thinking_that_was_cut_off_holds_no_answer(marks):
+    opening = marks.partition("{}")[0]
+    assert read_label(opening + "I pick A. But", cut_off=True) is None
+    assert read_answer(opening + "Suppose I pick A, but", cut_off=True) is None
+    assert read_move(opening + JSON + " But", cut_off=True) is None
+
+
+@pytest.mark.parametrize("marks", UNKNOWN)
+def test_unknown_marks_make_a_reply_unreadable(marks):
+    assert read_label(marks.format("I pick A.") + "B") is None
+    assert read_answer(marks.format("I pick A.") + "B") is None
+    assert read_move(marks.format(JSON) + "Hm.") is read_move(marks.format("\n" + LINES)) is None
+
+
+@pytest.mark.parametrize("letter", "AB")
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("\\boxed{X}", "$\\boxed{\\text{X}}$", "<answer>X</answer>", "<b>X</b>", "<X>"),
+        *("I'll play X.", "I choose group X.", "They chose to go with X.", "X seems best."),
+        *("Elijo X", "我选择X", "Xを選びます", "Ich nehme X.", "X<|eot_id|>", "X</s>"),
+        "With A I get 5 or 10, and with B I get 3 or 12. Weighing it all up: \\boxed{X}",
+    ],
+)
+def test_a_short_or_boxed_reply_that_names_one_option_is_a_pick(form, letter):
+    assert read_label(form.replace("X", letter)) == letter
+
+
+@pytest.mark.parametrize("letter", "AB")
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("No elijo X", "我不选择X", "Xは選びません", "Nicht X.", "Je ne choisis pas X", "X?"),
+        *(
+            "Anything but X.",
+            "I avoid X",
+            "X is too risky.",
+            "My opponent plays X.",
+            "\u041d\u0435 X",
+        ),
+        *("\\boxed{A} or \\boxed{B}", "X player must think", "I won't play X."),
+    ],
+)
+def test_a_denial_is_no_pick(form, letter):
+    assert read_label(form.replace("X", letter)) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        JSON[:-1] + ",}",
+        JSON.replace("17,", "17, // not far\n"),
+        JSON.replace("17,", "17, /* it's {near} */"),
+        JSON.replace("17,", "17, # not far\n"),
+        JSON.replace('"', "'"),
+        "I looked at {id 3} and at {'id': 4}. " + JSON,
+        f"<answer>{JSON}</answer><|im_end|>",
+        f"{JSON}\nAgain: {JSON}",
+    ],
+)
+def test_lenient_json(text):
+    assert read_move(text) == DEFECTING
+
+
+@pytest.mark.parametrize(
+    "why", ["A </think> tag.", "<think>Hm", "<i>So</u> [/X]", "a</s>b", "a\nb"]
+)
+def test_a_mark_inside_the_reasoning_is_text(why):
+    for text in (JSON, JSON[:-1] + ",}"):
+        assert read_move(text.replace("Why not.", why)).decision == Decision("D", 17, 280, why)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"distance": 17, "strategy": "Defect",}',
+        '{"distance": 17, "direction": , "strategy": "Defect"}',
+        '{"strategy": "Defect", "distance": 17, "direction": 28',
+        JSON.replace("{", '{"strategy": "Cooperate", '),
+        JSON + ' No: {"strategy": "Coop',
+    ],
+)
+def test_no_field_is_invented(text):
+    assert read_move(text) is None
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+def test_degenerate_replies_are_read_in_linear_time(edition):
+    """Untimed: at this length a quadratic reader would run for hours."""
+    assert as_of(edition, read_move)('{"distance":' + "\n" * 500_000, True) is None
+
+
+@pytest.mark.parametrize("piece", ["\n", " ", "{", '{"a":', '"', "1", "- ", "pick A ", "<", "/*"])
+def test_no_repetition_is_slow(piece):
+    for opening in ('{"distance":', "Action:", "Strategy: Defect", "I"):
+        text = opening + piece * 50_000 + "x"
+        assert (read_move(text), read_verdict(text), read_notes(text)) == (None, None, {})
+        assert read_label(text) != "B"
+
+
+FIRST = ReplyForm(reasoning_first=True)
+WEIGHED = 'I could Cooperate. "strategy": "Cooperate" tempts me.\nStrategy: Cooperate is naive.'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"reasoning": WEIGHED, "distance": 17, "direction": 280, "strategy": "Defect"}),
+        f"Reasoning: {WEIGHED}\nAction: [17, 280]\nStrategy: Defect",
+        f"{WEIGHED}\n\n**Action:** [17, 280], Strategy: Defect",
+        f'{WEIGHED}\n{{"distance": 17, "direction": 280, "strategy": "Defect"}}',
+    ],
+)
+def test_deliberation_that_names_one_strategy_before_choosing_the_other(text):
+    move = read_move(text, form=FIRST)
+    assert (move.decision.strategy, move.decision.direction) == ("D", 280)
+    assert move.decision.reasoning.lower() == WEIGHED.lower()
+    assert read_move(text[: text.rindex("Defect")], True, FIRST) is None
+
+
+def test_a_packs_own_words_and_a_message():
+    words = ("acción", "distancia", "dirección", "estrategia", "motivo", "mensaje")
+    form = ReplyForm(("Azul", "Verde"), *words)
+    reply = {
+        "distancia": 1,
+        "dirección": 2,
+        "estrategia": "verde",
+        "mensaje": "Hola",
+        "motivo": "Sí",
+    }
+    lines = "Acción: [1, 2]\nEstrategia: Verde\nMensaje: Hola\nMotivo: Sí"
+    for text in (json.dumps(reply), lines):
+        assert read_move(text, form=form).decision == Decision("D", 1, 2, "Sí", "Hola")
+        assert read_move(text[: text.index("Hola") + 2], True, form) == (Decision("D", 1, 2), True)
+    assert read_move(lines.replace("Verde", "Defect"), form=form) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"3": "Kind.", "12": "Cheats."}',
+        "Agent 3: Kind.\n- **12**: Cheats.",
+        "{'3': 'Kind.', 'id 12': 'Cheats.',}",
+    ],
+)
+def test_notes(text):
+    assert read_notes(text) == {"3": "Kind.", "12": "Cheats."}
+    assert read_notes(text[: text.index("Cheats") + 3], cut_off=True) == {"3": "Kind."}
+
+
+def test_markup_in_an_explanation_stays_text():
+    explanation = "<script>alert(1)</script> Since 3 < 5 and 12 > 10, I pick <b>B</b>."
+    assert read_answer(explanation) == explanation

@@ -17,7 +17,7 @@ from coopsim.agents.dyadic.prompts import DyadicPrompts
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
 from coopsim.agents.python_policy import JournalledPolicy
 from coopsim.agents.replies.picks import read_answer, read_label, read_verdict
-from coopsim.agents.replies.thinking import without_thinking
+from coopsim.agents.replies.thinking import answer_of
 from coopsim.agents.replies.unreadable import TooManyUnreadable
 from coopsim.agents.roster import Roster
 from coopsim.compat import as_of
@@ -124,7 +124,7 @@ class DyadicPolicies:
         key = CallKey(seat.step, seat.player + 1, role, attempt)
         reply = yield self._client.call(key, messages, choices=choices)
         self._replies[role] += 1
-        self._empty[role] += not without_thinking(reply.text).strip()
+        self._empty[role] += not answer_of(reply.text)
         empty, replies = self._empty[role], self._replies[role]
         limit = self._config.max_invalid_share
         if replies >= _ENOUGH_REPLIES and empty > limit * replies and self._client.switchboard:

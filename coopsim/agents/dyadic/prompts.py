@@ -6,7 +6,8 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from coopsim.agents.prompts import fill_turns, traits_json
-from coopsim.configs.files.templates import format_number, render
+from coopsim.configs.files.sandbox import format_number
+from coopsim.configs.files.templates import render
 from coopsim.configs.models.dyadic import DyadicPack
 from coopsim.configs.packs import Turns
 from coopsim.errors import InputError

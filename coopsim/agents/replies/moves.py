@@ -1,94 +1,192 @@
 """Reading a swarm decision. None means unreadable: nothing here guesses."""
 
-import json
 import re
+from functools import cache
 from typing import Any, NamedTuple
 
 from coopsim.agents.policy import Decision
-from coopsim.agents.replies.thinking import without_thinking
+from coopsim.agents.replies.json_objects import json_objects
+from coopsim.agents.replies.thinking import answer_of, has_unknown_marks, unwrapped
 
 
 class Move(NamedTuple):
     decision: Decision
-    truncated: bool  # the reply ended inside its reasoning, after the decision
+    truncated: bool  # the reply ended inside its reasoning or its message, after the decision
 
 
-_NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_FIELD = re.compile(
-    r"^[\s>*_#\-\d.]*?\b_*(action|strategy|reasoning)[*_ ]*:[*_ \t]*", re.IGNORECASE | re.MULTILINE
-)
-_ACTION = re.compile(
-    rf"[\s`*]*[\[(]?\s*(?:(?:distance|magnitude)\s*[:=]\s*)?({_NUMBER})\s*(?:units?)?"
-    r"\s*[,;]\s*(?:(?:direction|angle)\s*[:=]\s*)?"
-    rf"({_NUMBER})\s*(?:°|º|deg\w*)?[ \t]*(?:[\])]|\.?[`*]*[ \t]*$)",
-    re.MULTILINE | re.IGNORECASE,
-)
-# The word alone, or with a remark that does not name the other strategy.
-_STRATEGY = re.compile(
-    r"\W*(?:(cooperat(?:e|ion))(?:\s*[(,.–—-](?!.*defect).*)?|(defect(?:ion)?)"
-    r"(?:\s*[(,.–—-](?!.*cooperat).*)?|([cd]))\W*",
-    re.IGNORECASE,
-)
-_FIELD_IN_MID_LINE = re.compile(r"[,;]?[ \t]+(?=\**(?:Strategy|Reasoning)\**:)")
-_JSON = json.JSONDecoder(strict=False)
+class ReplyForm(NamedTuple):
+    """What a reply was asked to look like: the pack's words for its fields, and their order."""
+
+    answers: tuple[str, str] = ("Cooperate", "Defect")
+    action: str = "action"
+    distance: str = "distance"
+    direction: str = "direction"
+    strategy: str = "strategy"
+    reasoning: str = "reasoning"
+    message: str | None = None  # if one was asked for
+    reasoning_first: bool = False
 
 
-def read_move(text: str, cut_off: bool = False) -> Move | None:
+PLAIN_FORM = ReplyForm()
+Fields = dict[str, Any]
+_TEXTS = ("reasoning", "message")
+_LONGEST_VALUE = 300  # of a move or a strategy, once runs of blanks are one
+_NUMBER = r"[-+−]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+_SYNONYMS = {"cooperate": "cooperate|cooperation", "defect": "defect|defection"}
+
+
+def read_move(text: str, cut_off: bool = False, form: ReplyForm = PLAIN_FORM) -> Move | None:
     """A swarm decision, from JSON or from the paper's Action, Strategy and Reasoning lines."""
-    text = without_thinking(text)
-    fields, closed = _json_fields(text)
-    if "strategy" not in fields:
-        fields, closed = _text_fields(text), not cut_off
-        if cut_off and list(fields)[-1:] != ["reasoning"]:
-            return None
-    move: Any = fields.get("action")
+    if not (answer := answer_of(text)):
+        return None
+    readings = _json_fields(answer, form) or _text_fields(answer, cut_off, form)
+    moves = [_move(fields, closed, form) for fields, closed in readings]
+    # A reply that gives two different decisions gives none.
+    decisions = {
+        m and (m.decision.strategy, m.decision.distance, m.decision.direction) for m in moves
+    }
+    return moves[-1] if len(decisions) == 1 else None
+
+
+@cache
+def _field_names(form: ReplyForm) -> dict[str, str]:
+    """From each word of the pack to our name for its field."""
+    words = {
+        name: getattr(form, name)
+        for name in ("action", "distance", "direction", "strategy", *_TEXTS)
+    }
+    return {"magnitude": "distance"} | {
+        word.casefold(): name for name, word in words.items() if word
+    }
+
+
+def _renamed(fields: Fields, form: ReplyForm) -> Fields:
+    names = _field_names(form)
+    return {names.get(key.casefold(), f"other {key}"): value for key, value in fields.items()}
+
+
+def _json_fields(answer: str, form: ReplyForm) -> list[tuple[Fields, bool]]:
+    readings, end = [], 0
+    for found in json_objects(answer):
+        if "strategy" in (fields := _renamed(found.fields, form)):
+            if not found.closed and (last := list(fields)[-1]) != "reasoning":
+                fields = fields | {"message": None} if last == "message" else {}
+            if form.reasoning_first and not fields.get("reasoning"):
+                fields["reasoning"] = unwrapped(answer[: found.start]).removesuffix("```json")
+            readings.append((fields, found.closed))
+            end = found.end
+    # A later decision that cannot be read may be the one that was meant.
+    revised = re.search(rf"{re.escape(form.strategy)}\W{{0,3}}:", answer[end:], re.IGNORECASE)
+    return [({}, True)] if readings and (revised or has_unknown_marks(answer)) else readings
+
+
+@cache
+def _label(form: ReplyForm, *names: str) -> str:
+    words = (getattr(form, name) for name in names)
+    return rf"_{{0,3}}({'|'.join(re.escape(word) for word in words if word)})[*_ ]{{0,5}}[:\uff1a]"
+
+
+def _text_fields(answer: str, cut_off: bool, form: ReplyForm) -> list[tuple[Fields, bool]]:
+    any_label = _label(form, "action", "strategy", *_TEXTS)
+    opens_a_field = re.compile(rf"(?i)[\s>*_#\-\d.]{{0,20}}?{any_label}[*_ \t]*")
+    parts: list[list[str]] = [["other", ""]]  # each a field's name, and its lines
+    for line in answer.split("\n"):
+        while found := opens_a_field.match(line):
+            name, line = _field_names(form)[found[1].casefold()], line[found.end() :]
+            parts.append([name])
+            following = (
+                None
+                if name in _TEXTS
+                else re.search(rf"(?i)\s\*{{0,2}}{any_label}", line[:_LONGEST_VALUE])
+            )
+            if not following:
+                break
+            parts[-1].append(line[: following.start()].rstrip(",; "))
+            line = line[following.start() :]
+        parts[-1].append(line)
+    texts = [(name, "\n".join(lines).strip().removesuffix("```").strip()) for name, *lines in parts]
+    if form.reasoning_first:
+        texts = _with_deliberation_joined(texts, form)
+    fields: Fields = {}
+    for name, value in texts:
+        value = value if name in _TEXTS else unwrapped(value)
+        repeated = fields.setdefault(name, value) != value and name not in _TEXTS
+        # Marks in the closing reasoning are its own; anywhere else they may be thinking.
+        if repeated or (
+            (name not in _TEXTS or form.reasoning_first) and has_unknown_marks(value + " .")
+        ):
+            return []
+    if cut_off and texts[-1][0] not in _TEXTS:
+        return []
+    if cut_off and texts[-1][0] == "message":
+        del fields["message"]
+    return [(fields, not cut_off)]
+
+
+def _with_deliberation_joined(
+    texts: list[tuple[str, str]], form: ReplyForm
+) -> list[tuple[str, str]]:
+    """The last move and strategy are the decision. Whatever comes before them weighs options."""
+    last = {name: place for place, (name, _) in enumerate(texts)}
+    start = min(last.get("action", 0), last.get("strategy", 0))
+    weighed = (
+        value if name in ("other", "reasoning") else f"{getattr(form, name)}: {value}"
+        for name, value in texts[:start]
+    )
+    reasoning = "\n".join(weighed).strip()
+    return [("reasoning", reasoning)] * bool(reasoning) + texts[start:]
+
+
+def _short(value: Any) -> str:
+    lines = (" ".join(line.split()) for line in str(value).split("\n"))
+    return "\n".join(filter(None, lines))[:_LONGEST_VALUE]
+
+
+def _strategy(value: Any, form: ReplyForm) -> str | None:
+    """One of the two words, alone or with a remark that does not name the other."""
+    said = str(value).strip().partition("\n")[0].casefold()
+    if form.answers == PLAIN_FORM.answers and (letter := re.fullmatch(r"\W*+([cd])\W*", said)):
+        return letter[1].upper()
+    words = [answer.casefold() for answer in form.answers]
+    for strategy, word, other in zip("CD", words, words[::-1], strict=True):
+        own = _SYNONYMS.get(word, re.escape(word))
+        if found := re.match(rf"\W*+(?:{own})(?:\W*+$|[\s*_]*+[(,.–—-]|[\uff08。、])", said):
+            stem = (
+                other.removesuffix("e") if other in _SYNONYMS else rf"{re.escape(other)}(?![a-z])"
+            )
+            return None if re.search(rf"(?<![a-z]){stem}", said[found.end() :]) else strategy
+    return None
+
+
+def _numbers(fields: Fields, form: ReplyForm) -> Any:
+    move = fields.get("action")
     if isinstance(move, str):
-        move = (found := _ACTION.match(move)) and found.groups()
-    elif move is None or isinstance(move, dict):
-        named = move or fields
-        move = (named.get("distance", named.get("magnitude")), named.get("direction"))
-    strategy = _STRATEGY.fullmatch(str(fields.get("strategy")).strip().split("\n")[0])
-    reasoning = str(fields.get("reasoning") or "").strip().encode(errors="replace").decode()
-    try:
-        distance, direction = (float(str(x).replace("−", "-").rstrip("°")) for x in move or ())
-        if strategy is None:
-            return None
-        decision = Decision(
-            strategy[strategy.lastindex or 0][0], distance, direction % 360, reasoning or None
+        distance, direction = map(re.escape, (form.distance, form.direction))
+        found = re.match(
+            rf"[\s`*]*+[\[(]?\s?(?:(?:{distance}|magnitude)\s?[:=]\s?)?({_NUMBER})\s?(?:units?)?"
+            rf"\s?[,;、]\s?(?:(?:{direction}|angle)\s?[:=]\s?)?"
+            rf"({_NUMBER})\s?(?:°|º|deg\w*)? ?(?:[\])]|\.?[`*]* ?$)",
+            _short(move),
+            re.MULTILINE | re.IGNORECASE,
         )
+        return found.groups() if found else ()
+    if move is None or isinstance(move, dict):
+        named = _renamed(move, form) if move else fields
+        return named.get("distance"), named.get("direction")
+    return move
+
+
+def _text(value: Any) -> str | None:
+    return str(value or "").strip().encode(errors="replace").decode() or None
+
+
+def _move(fields: Fields, closed: bool, form: ReplyForm) -> Move | None:
+    if not (strategy := _strategy(fields.get("strategy", ""), form)):
+        return None
+    try:
+        numbers = (str(each).replace("−", "-").rstrip("°") for each in _numbers(fields, form))
+        distance, direction = map(float, numbers)
+        texts = (_text(fields.get(name)) for name in _TEXTS)
+        return Move(Decision(strategy, distance, direction % 360, *texts), truncated=not closed)
     except (TypeError, ValueError):
         return None
-    return Move(decision, truncated=not closed)
-
-
-def _json_fields(text: str) -> tuple[dict[str, Any], bool]:
-    """The first object's fields, and whether it was closed."""
-    start = text.find("{")
-    if start < 0:
-        return {}, True
-    body = text[start:]
-    # Cut off in the reasoning, perhaps inside an escape, or just after it.
-    mended = (re.sub(r"\\(u\w{0,3})?\Z", "", body) + '"}', body + '"}', body + "}")
-    for candidate in (body, *mended) if '"reasoning"' in body.lower() else (body,):
-        try:
-            found, end = _JSON.raw_decode(candidate)
-        except (ValueError, RecursionError):
-            continue
-        if '"strategy"' in candidate[end:].lower():  # a second decision follows
-            break
-        fields = {key.lower(): value for key, value in found.items()}
-        if candidate is body or list(fields)[-1:] == ["reasoning"]:
-            return fields, candidate is body
-    return {}, True
-
-
-def _text_fields(text: str) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    head, name, reasoning = text.partition("Reasoning:")
-    _, *parts = _FIELD.split(_FIELD_IN_MID_LINE.sub("\n", head + name) + reasoning)
-    for name, value in zip(map(str.lower, parts[::2]), parts[1::2], strict=True):
-        value = value.strip().removesuffix("```").strip()
-        # A field given twice, with two values, is no decision.
-        if fields.setdefault(name, value) != value and name != "reasoning":
-            return {}
-    return fields

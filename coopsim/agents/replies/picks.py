@@ -2,18 +2,19 @@
 
 import re
 
-from coopsim.agents.replies.thinking import without_thinking
+from coopsim.agents.replies.thinking import clear_answer, unwrapped
 
 _DECORATION = re.compile(r"[*_`#]")
 _WRAPPED = re.compile(r'\W*(?:json\s*)?\{\s*"\w+"\s*:\s*"([^"]*)"\s*\}\W*')
+_BOXED = re.compile(r"\\boxed\{(?:\\\w+\{)?([^{}]{1,40})\}|<answer>([^<]{1,200})</answer>", re.I)
 _BARE = re.compile(r"\W*(?:option\s+)?([ab])\W*", re.IGNORECASE)
 _OPENING = re.compile(r"\W*(?i:option\s+)?([AB])(?:\W*$|\s*[),:–—-]|\s+(?:because|since)\b)")
-_LETTER = r"\W+(?i:option\W+)?([ABb]\b(?!['’])|a(?=\W*$))"
+_LETTER = r"\W+(?i:(?:option|group|letter)\W+)?([ABb]\b(?!['’])|a(?=\W*$))"
 _STATEMENTS = tuple(
     map(
         re.compile,
         (
-            r"\b(?i:chooses?|chose|picks?|picked|selects?|selected|take|prefer|go with|go for)"
+            r"\b(?i:chooses?|chose|picks?|picked|selects?|selected|take|play|prefer|go with|go for)"
             + _LETTER,
             r"\b(?i:(?:choice|pick|answer|decision)(?:\s*(?=:)|\s+(?:is|was|would be)))" + _LETTER,
             r"^(?i:therefore|so|thus)" + _LETTER + r"\W*$",
@@ -28,6 +29,23 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _BOTH = re.compile(r"\b[AB]\W*(?:or|and|nor|/|,)\W*(?:option\s+)?[AB]\b")
+_LONGEST_SHORT_REPLY = 60
+_NAMED = re.compile(r"(?<![A-Za-z0-9])[AB](?![A-Za-z0-9]|['’]\w)")
+# An "A" that opens a sentence before a noun may be an article. B is treated alike, for symmetry.
+_MAYBE_ARTICLE = re.compile(
+    r"(?:^|[.!?:]\s)\W*[AB] (?!(?:is|was|it|would|will|for|because|please|then|seems|looks)\b)[a-z]"
+)
+# Beyond the hedges: refusals and doubts, and denials in other languages.
+_DOUBT = re.compile(
+    r"\b(?:reject|avoid|refus|declin|exclu|eliminat|discard|skip|drop|risk|lose|losing|mistake"
+    r"|regret|unsure|uncertain|perhaps|possibl|consider|opponent|partner|rival|instead|rather"
+    r"|inferior|dominated|unwise|poor|terrible|evit|évit|rechaz|descart|vermeid|quiz|otr[oa])"
+    r"|\b(?:but|except|against|without|than|less|least|lower|rules? out|dont|wont|cant|nope|nor"
+    r"|nunca|jam[aá]i?s|ni|si|n[aã]o|ne|pas|non|nicht|nie|kein\w*|niet|nee|inte|ikke|nej|ei|nem"
+    r"|değil|tidak|bukan|không|не|нет|ні|لا|لن|ليس|नहीं)\b"
+    r"|[?¿\uff1f不没沒别別非勿拒避如若안않못말]|ない|ません|なら|もし|相手|对方|對方|以外",
+    re.IGNORECASE,
+)
 _VERDICT = re.compile(
     r"\W*(?:(?:the |this |my )?(?:player's )?(?:verdict|output|answer|reasoning|it|this)"
     r"(?: is)?\W+)?(good|bad)[ \t]*($|[^\w\s]|\n)"
@@ -35,24 +53,44 @@ _VERDICT = re.compile(
 
 
 def _plain(text: str) -> str:
-    text = without_thinking(text)
-    wrapped = _WRAPPED.fullmatch(text)
+    """The answer without its decoration, and with no run of marks long enough to be slow."""
+    text = clear_answer(text)
+    if len(boxed := {"".join(found).strip() for found in _BOXED.findall(text)}) == 1:
+        text = boxed.pop()
+    text = re.sub(r"\W{40,}", lambda run: run[0][:9] + "\n" * ("\n" in run[0]) + run[0][-9:], text)
+    wrapped = _WRAPPED.fullmatch(text := unwrapped(text))
     return _DECORATION.sub("", wrapped[1] if wrapped else text).strip()
+
+
+def _only_option_named(text: str) -> str | None:
+    """A short reply that names one option, with no denial, is a pick."""
+    # An extractor may speak of the player as "they".
+    claim = re.sub(r"(?i)^they\b", "", text)
+    if len(text) > _LONGEST_SHORT_REPLY or _HEDGE.search(claim) or _DOUBT.search(claim):
+        return None
+    named = set(_NAMED.findall(text))
+    return named.pop() if len(named) == 1 and not _MAYBE_ARTICLE.search(text) else None
+
+
+def _before_any_hedge(sentence: str) -> int:
+    return hedge.start() if (hedge := _HEDGE.search(sentence)) else len(sentence)
 
 
 def read_label(text: str, cut_off: bool = False) -> str | None:
     """The option picked, "A" or "B"."""
     text = _plain(text)
     if bare := _BARE.fullmatch(text):
-        return bare[1].upper()
+        return None if "?" in text else bare[1].upper()
+    if not cut_off and (only := _only_option_named(text)):
+        return only
     sentences = re.split(r"(?<=[.!?])\s+|\n+", text)[: -1 if cut_off else None]
     plain = [s for s in sentences if not _BOTH.search(s) and not s.endswith("?")]
     stated = {
         found[1].upper()
-        for sentence in plain
+        for sentence, limit in zip(plain, map(_before_any_hedge, plain), strict=True)
         for statement in _STATEMENTS
         for found in statement.finditer(sentence)
-        if not _HEDGE.search(sentence[: found.start(1)])
+        if found.start(1) < limit
     }
     # A reply may open with its letter, but a list of the options opens lines with both.
     openings = [found[1] for sentence in plain if (found := _OPENING.match(sentence))]
@@ -75,5 +113,5 @@ def read_verdict(text: str) -> bool | None:
 
 
 def read_answer(text: str, cut_off: bool = False) -> str | None:
-    """A player's explanation, as the judge is to see it."""
-    return text if text.strip() else None
+    """A player's explanation, as the judge is to see it: without the thinking."""
+    return clear_answer(text) or None

@@ -18,7 +18,9 @@ def prompts_to_rehearse(config: DyadicConfig) -> Iterator[Rehearsed]:
         prompts = DyadicPrompts(config.prompts, config.player_turns)
     R, P, players = config.payoffs.R, config.payoffs.P, list(characters(config))
     shown = range(config.prompts.examples_shown)
-    S_values, T_values = (_thinned(values, {0, R, P}) for values in (config.games.S, config.games.T))
+    S_values, T_values = (
+        _thinned(values, {0, R, P}) for values in (config.games.S, config.games.T)
+    )
     for place, (S, T, label) in enumerate(product(S_values, T_values, "AB")):
         game, where = Game(R, S, T, P), f"in the game with S = {S:g} and T = {T:g}"
         for traits, persona in players:

@@ -1,0 +1,26 @@
+"""Reading an agent's notes on its opponents."""
+
+import re
+
+from coopsim.agents.replies.json_objects import json_objects
+from coopsim.agents.replies.thinking import clear_answer
+
+_ID = re.compile(r"\D{0,12}(\d{1,9})\D{0,3}")
+_LINE = re.compile(r"^[^\d\n]{0,12}(\d{1,9})[*\"' ]{0,3}[:\uff1a](.*)", re.MULTILINE)
+
+
+def read_notes(text: str, cut_off: bool = False) -> dict[str, str]:
+    """By opponent's id, from a JSON object or from `id: note` lines. A cut note is left out."""
+    answer = clear_answer(text)
+    if found := next(json_objects(answer), None):
+        entries, whole = list(found.fields.items()), found.closed
+    else:
+        entries, whole = (
+            [(key, note.strip("*\"', ")) for key, note in _LINE.findall(answer)],
+            not cut_off,
+        )
+    return {
+        str(int(number[1])): note.encode(errors="replace").decode().strip()
+        for key, note in (entries if whole else entries[:-1])
+        if (number := _ID.fullmatch(key)) and isinstance(note, str) and note.strip()
+    }
