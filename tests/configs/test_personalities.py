@@ -110,7 +110,7 @@ def test_participants_among_others_and_in_the_dyadic_model(file):
     ("content", "message"),
     [
         ("id,age\np1,31", "line 2: '31' under age is not between 0 and 1"),
-        ("id,grit,sex\np1,0.5,f", "line 2: 'f' under sex is not a number"),
+        ("id,grit\np1,0.5\np2,high", "line 3: 'high' under grit is not a number"),
         ("id,grit\np1,0.5\np1,0.2", "line 3: 'p1' is the id of two rows"),
         ("id,grit\np1,0.5\np2,", "line 3: 'p2' has no trait and no persona"),
         ("id\np1", "neither a trait column nor a persona column"),

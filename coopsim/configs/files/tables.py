@@ -21,7 +21,20 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–",
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?(?:\s?%)?")
 # 1,234 and 1.234: a fraction in one country and a thousand in another.
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_SUMMARY_ROW = re.compile(r"(grand |sub)?totals?:?|(sum|mean|average):?", re.IGNORECASE)
+_SUMMARY_ROW = re.compile(
+    r"((grand |sub)?totals?|sum|means?|average|avg|median|variance|m(in|ax)imum|stdev"
+    r"|st(andard|d?\.?) ?(dev(iation)?|err(or)?))[.:]?",
+    re.IGNORECASE,
+)
+# These could be a person's name or initials, and so are looked for only at the foot.
+_SUMMARY_FOOTER = re.compile(r"(s\.?d|std|count|(s\.?e|sem|var|m|n|min|max|range))[.:]?", re.I)
+_NOT_DATA = "starts a summary row, which is not data; delete the row"
+_FOOTER_ROWS, _CAPTION_ROWS = 8, 3
+PERSON_COLUMNS = (
+    *("id", "participant", "participant_id", "subject", "subject_id", "name"),
+    *("participantid", "subjectid", "responseid", "response_id", "respondent", "respondent_id"),
+    *("participant.code", "prolific_pid", "workerid", "worker_id", "user_id"),
+)
 _SPREADSHEET_HINT = re.compile(r"sep=(.)\n", re.IGNORECASE)
 
 
@@ -39,6 +52,7 @@ class TableCell(NamedTuple):
 
 
 Row = list[TableCell]
+Record = dict[str, TableCell]
 
 
 @dataclass(frozen=True)
@@ -67,16 +81,25 @@ class DelimitedFile:
             raise self.error(cell, "is too large")
         return value / 100 if cell.text.endswith("%") else value
 
-    def records(self, is_header: Callable[[Row], bool] | None = None) -> list[dict[str, TableCell]]:
+    def header(self, is_header: Callable[[Row], bool] | None = None) -> Record:
+        """Each column's heading as it is written, by the name that `records` gives it."""
+        cells = self.rows[self._header_row(is_header)]
+        return {name: cell for cell in cells if (name := plain_key(cell.text))}
+
+    def _header_row(self, is_header: Callable[[Row], bool] | None) -> int:
+        is_header = is_header or self._names_every_column
+        start = next((i for i, row in enumerate(self.rows[:50]) if is_header(row)), None)
+        if start is None:
+            raise InputError(f"{self.path}: no row names the columns; add a header row")
+        return start
+
+    def records(self, is_header: Callable[[Row], bool] | None = None) -> list[Record]:
         """The rows below the header, by column name as `plain_key` spells it.
 
         Rows above the header are titles. By default the header is the first row with no number
         that is as wide as the data. A first column with no name is a row index, and is dropped.
         """
-        is_header = is_header or self._names_every_column
-        start = next((i for i, row in enumerate(self.rows[:50]) if is_header(row)), None)
-        if start is None:
-            raise InputError(f"{self.path}: no row names the columns; add a header row")
+        start = self._header_row(is_header)
         header = self.rows[start]
         names = [plain_key(cell.text) for cell in header]
         for position, name in enumerate(names):
@@ -87,7 +110,7 @@ class DelimitedFile:
             if [plain_key(cell.text) for cell in row] == names:
                 continue  # the header again, where two files were pasted together
             if _SUMMARY_ROW.fullmatch(row[0].text):
-                raise self.error(row[0], "starts a summary row, which is not data; delete the row")
+                raise self.error(row[0], _NOT_DATA)
             for position, cell in enumerate(row[1:], start=1):
                 if cell.text and not (position < len(names) and names[position]):
                     raise self.error(
@@ -98,6 +121,32 @@ class DelimitedFile:
         if not records:
             raise InputError(f"{self.path}: no rows below the header on line {header[0].line}")
         return records
+
+    def without_captions(
+        self, records: list[Record], id_column: str | None
+    ) -> tuple[list[Record], list[int]]:
+        """The records below a survey export's further header rows, and the lines of those rows."""
+        top, count = records[:_CAPTION_ROWS], 0
+        for place, record in enumerate(top):
+            if any(cell.text.startswith('{"ImportId"') for cell in record.values()):
+                count = place + 1  # Qualtrics' last header row
+        while count < len(top) and _is_caption(records[count], records[count + 1 :], id_column):
+            count += 1
+        if count == len(records):
+            raise InputError(f"{self.path}: no rows below its {count + 1} header rows")
+        return records[count:], [next(iter(record.values())).line for record in records[:count]]
+
+    def refuse_summaries(self, records: list[Record], id_column: str | None) -> None:
+        """Refuse rows such as SD and Max, which would be read as one more person."""
+        for column in dict.fromkeys(filter(None, (id_column, next(iter(records[0]))))):
+            cells = [record[column] for record in records]
+            numbered = 2 * sum(bool(re.search(r"\d", cell.text)) for cell in cells) >= len(cells)
+            for place, cell in enumerate(cells):
+                at_the_foot = len(cells) - place <= _FOOTER_ROWS
+                footer = at_the_foot and _SUMMARY_FOOTER.fullmatch(cell.text)
+                likely = footer and (numbered or (not footer[2] and column == id_column))
+                if likely or (column == id_column and _SUMMARY_ROW.fullmatch(cell.text)):
+                    raise self.error(cell, _NOT_DATA)
 
     def _names_every_column(self, row: Row) -> bool:
         return len(row) >= self._usual_width and not any(cell.numeric for cell in row)
@@ -123,13 +172,31 @@ class DelimitedFile:
         }
 
 
+def _is_caption(record: Record, below: list[Record], id_column: str | None) -> bool:
+    """True of a row with no number, whose words stand above columns of numbers."""
+    has_an_id = id_column and re.fullmatch(r"\S*\d\S*", record[id_column].text)
+    if has_an_id or any(cell.numeric for cell in record.values()):
+        return False
+    words = []
+    for column, cell in record.items():
+        numeric = [each[column].numeric for each in below[:100] if not each[column].missing]
+        if not cell.missing and numeric and 2 * sum(numeric) >= len(numeric):
+            words += cell.text.split()
+    return len(words) > 1
+
+
 def read_delimited(
-    path: Path, *, max_bytes: int = MAX_BYTES, spaces: bool = False
+    path: Path, *, max_bytes: int = MAX_BYTES, spaces: bool = False, lone_column: str = ""
 ) -> DelimitedFile:
-    """Read a table separated by commas, semicolons or tabs, or with `spaces` also by spaces."""
+    """Read a table separated by commas, semicolons or tabs, or with `spaces` also by spaces.
+
+    Under a header that is just `lone_column`, each line is one cell, whatever marks it holds.
+    """
     text = read_text(path, max_bytes)
     if hint := _SPREADSHEET_HINT.match(text):
         text, delimiter = text[hint.end() - 1 :], hint[1]
+    elif lone_column and re.match(rf'\s*"?{lone_column}"? *\n', text, re.IGNORECASE):
+        delimiter = "\x1f"
     else:
         delimiter = max("\t;, " if spaces else "\t;,", key=lambda mark: _evidence(text, mark))
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -159,7 +226,7 @@ def _check_quotes(text: str, delimiter: str, first: int, last: int) -> None:
 
 
 def _evidence(text: str, delimiter: str) -> tuple[int, int]:
-    """How many numbers, and how many rows of several cells, a delimiter finds near the top."""
+    """How many numbers and quoted cells, and rows of several cells, it finds near the top."""
     reader = csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter, skipinitialspace=True)
     rows = [[field.strip() for field in row] for row in islice(reader, 200)]
     if delimiter == ",":
@@ -171,7 +238,9 @@ def _evidence(text: str, delimiter: str) -> tuple[int, int]:
     ):
         return 0, 0  # spaces after another delimiter
     numbers = sum(_NUMBER.fullmatch(field) is not None for row in rows for field in row)
-    return numbers, sum(len(row) > 1 for row in rows)
+    mark = re.escape(delimiter)
+    quoted = re.findall(rf'(?m)(?:^|(?<={mark})) ?"(?:[^"]|"")*+"(?={mark}|$)', text[:100_000])
+    return numbers + 2 * len(quoted), sum(len(row) > 1 for row in rows)
 
 
 def write_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

@@ -1,5 +1,6 @@
 """YAML files that remember their lines, so that a fault can be reported where it stands."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
@@ -57,6 +58,15 @@ def read_document(path: Path) -> Document:
 class _Constructor(SafeConstructor):
     """No setting is a date, so what looks like one stays text."""
 
+    def construct_scalar(self, node: Any) -> Any:
+        """JSON writes an emoji as two escapes, which YAML leaves apart."""
+        text = super().construct_scalar(node)
+        try:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            problem = "a \\u escape is only half of a character"
+            raise ConstructorError(problem=problem, problem_mark=node.start_mark) from None
+
 
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
@@ -64,6 +74,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 @lru_cache(maxsize=64)
 def parse_yaml(text: str, name: str) -> tuple[Any, Mapping[Keys, int]]:
     """The data, and the line of each key."""
+    text = _json_as_yaml(text)
     # Text pasted from a web page is often indented with no-break spaces.
     text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
     text = re.sub(r"(?m)^( *[\w.-]+:)\xa0", r"\1 ", text)
@@ -88,6 +99,16 @@ def parse_yaml(text: str, name: str) -> tuple[Any, Mapping[Keys, int]]:
         raise
     except (ValueError, TypeError, LookupError, AssertionError) as error:
         raise InputError(f"{name}: not valid YAML: {one_line(error)}") from None
+
+
+def _json_as_yaml(text: str) -> str:
+    """JSON may be indented with tabs, and its strings may hold characters that YAML's may not."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    unprintable = "[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
+    return re.sub(unprintable, lambda found: f"\\u{ord(found[0]):04x}", text.replace("\t", " "))
 
 
 def _lines_of_keys(root: Node, name: str) -> dict[Keys, int]:
