@@ -56,7 +56,7 @@ def test_a_stopped_run_replays_as_far_as_it_got(tmp_path):
 @pytest.mark.filterwarnings("error::coopsim.analysis.report.page.AnalysisFailed")
 def test_it_reports(folder):
     page = write_report([folder], sentiment_sample=0).read_text()
-    assert page.index("Diagnostics") < page.index("<figure") < page.rindex("Methods")
+    assert page.index("<h2>Result") < page.index("<figure") < page.rindex("Methods")
 
 
 def test_a_newer_format_is_refused(folder, tmp_path):

@@ -19,6 +19,8 @@ from coopsim.analysis.dyadic.phenotypes import (
 )
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
 from coopsim.analysis.report.page import NotApplicable
+from coopsim.analysis.statistics.effects import effects
+from coopsim.analysis.statistics.power import trials_needed
 from coopsim.analysis.statistics.traits import agent_traits, trait_correlations
 from coopsim.analysis.swarm.behavior import swarm_behavior
 from coopsim.analysis.swarm.dynamics import (
@@ -45,6 +47,7 @@ __all__ = [
     "cooperation_matrix",
     "correlation_profile",
     "drift",
+    "effects",
     "fit_mixture",
     "game_rates",
     "heading_counts",
@@ -62,4 +65,5 @@ __all__ = [
     "swarm_summary",
     "trait_correlations",
     "trial_sentiment",
+    "trials_needed",
 ]

@@ -28,6 +28,7 @@ def _figures_are_built_but_not_saved(request, monkeypatch):
     """Saving is most of a report's time, and one test covers it."""
     if "saves" not in request.node.name:
         monkeypatch.setattr(writing, "render", lambda draw, svg, png: draw())
+        monkeypatch.setattr(writing, "panel_pdfs", lambda figure: [])
 
 
 def run(folder, config, script=None, **settings):
@@ -63,7 +64,7 @@ def test_a_run_of_each_model_saves_one_self_contained_page(tmp_path):
     runs = run(tmp_path / "a", SWARM | odd), run(tmp_path / "b", DYADIC | odd)
     report = Report(*(each.path for each in runs), out=tmp_path / "out")
     titles = re.findall("<h2>(.*)</h2>", report.html)
-    assert (titles[0], titles[-1]) == ("Diagnostics", "Methods")
+    assert (titles[0], titles[-1]) == ("Result", "Methods")
     assert all(source.startswith("data:") for source in re.findall('src="([^"]*)', report.html))
     assert all(
         (report.folder / link).stat().st_size for link in re.findall('href="([^#"]+)', report.html)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from coopsim.analysis.dyadic.cooperation_data import read_cooperation
 from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R
@@ -21,6 +22,13 @@ HUMAN = "human"
 class DyadicChapter(Chapter):
     has_table_of_means = False
     reserved_names = (HUMAN, "nash")
+    main_figure = "matrices"
+    key_words: ClassVar = {
+        "stage": "Prompting stage",
+        "labels": "Order of the letters",
+        "repetitions": "Number of decisions a game",
+        "exact": "Exact probabilities",
+    }
 
     def __init__(self, conditions: Sequence[Condition], inputs: ChapterInputs) -> None:
         super().__init__(conditions, inputs)

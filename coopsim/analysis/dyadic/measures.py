@@ -1,6 +1,8 @@
 """A run of the one-shot games as a few numbers."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -16,7 +18,7 @@ from coopsim.analysis.dyadic.matrices import (
 )
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
 from coopsim.analysis.report.conditions import RunTables, Trial
-from coopsim.analysis.report.measures import CORRELATION, SHARE, Measures
+from coopsim.analysis.report.measures import CORRELATION, SHARE, Measures, Parts, Ranges
 
 _DECISION_COLUMNS = [
     *("step", "S", "T", "cooperate_label", "cooperated", "p_cooperate", "letter_mass"),
@@ -55,6 +57,11 @@ def _humans() -> pd.DataFrame | None:
         return None
 
 
+def _limits(config: Mapping[str, Any]) -> Ranges:
+    payoffs = [*config["payoffs"].values(), *config["games"]["S"], *config["games"]["T"]]
+    return {"mean_payoff": (min(payoffs), max(payoffs))}
+
+
 DYADIC_MEASURES = Measures(
     labels={
         "cooperation_rate": "Cooperation rate",
@@ -69,5 +76,7 @@ DYADIC_MEASURES = Measures(
         **dict.fromkeys(["cooperation_rate", "msd_human", "msd_nash"], SHARE),
         **dict.fromkeys(["r_human", "r_nash"], CORRELATION),
     },
+    limits=_limits,
+    parts=Parts("game", lambda trial: trial.detail["cooperation"]),
     failures={"unresolved": "unresolved_share", "bypassed": "bypassed_share"},
 )

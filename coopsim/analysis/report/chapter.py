@@ -26,6 +26,8 @@ class Chapter:
 
     has_table_of_means: ClassVar[bool] = True  # if not, a sweep's section shows one
     reserved_names: ClassVar[tuple[str, ...]] = ()  # of its benchmarks
+    key_words: ClassVar[Mapping[str, str]] = {}  # for config keys whose names are not plain words
+    main_figure: ClassVar[str] = ""  # the one that opens a report, where nothing is swept
 
     def __init__(self, conditions: Sequence[Condition], inputs: ChapterInputs) -> None:
         self.conditions, self.inputs = conditions, inputs
@@ -34,6 +36,10 @@ class Chapter:
     def reads(cls, path: Path) -> bool:
         """Whether a user's data file is one for this chapter."""
         return False
+
+    def summary(self) -> Iterable[Content]:
+        """Sentences for the top of the report, after those on the main measure."""
+        return ()
 
     def checks(self) -> list[Iterable[Content]]:
         """What a reader must know before the results."""

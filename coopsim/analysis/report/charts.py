@@ -9,12 +9,21 @@ from matplotlib.figure import Figure
 
 from coopsim.analysis.report.formatting import UNDEFINED
 from coopsim.analysis.report.style import panels, series_style, styled, wrapped
+from coopsim.analysis.statistics.terms import are_numbers
 
 _MAX_TICKS, _MAX_ANNOTATED = 12, 12
 
 
-def is_numeric(values: pd.Series) -> bool:
-    return all(isinstance(v, int | float) and not isinstance(v, bool) for v in values.tolist())
+def color_range(
+    values: pd.Series, noise: float, possible: tuple[float, float] | None
+) -> tuple[float, float]:
+    """A scale on which chance differences look small. `noise` is the width of an interval."""
+    least, most = possible or (-np.inf, np.inf)
+    low, high = np.fmin(values.min(), 0), np.fmax(values.max(), 0)
+    # A share or a correlation gets at least half of its range.
+    width = np.nanmax([high - low, 5 * noise, (most - least) / 2 if most - least <= 2 else 0]) or 1
+    low = max(min(least, low), min((low + high - width) / 2, most - width))
+    return float(low), float(max(high, min(low + width, most)))
 
 
 @styled
@@ -26,15 +35,18 @@ def lines_figure(
     Columns `NAME_low` and `NAME_high` become error bars. Values of `x` that are not numbers
     are placed in their order of appearance, and are not joined.
     """
-    names, numeric = list(dict.fromkeys(rows["series"])), is_numeric(rows[x])
+    names, numeric = list(dict.fromkeys(rows["series"])), are_numbers(rows[x].tolist())
     levels = list(dict.fromkeys(rows[x]))
     places = rows[x].astype(float) if numeric else rows[x].map(levels.index).astype(float)
     gap = np.diff(np.unique(places)).min() if len(levels) > 1 else 1.0
     dodge = min(0.4 * gap / len(names), 0.012 * np.ptp(places) if numeric else 0.1)
     long_names = not numeric and max(len(str(level)) for level in levels) * len(levels) > 44
-    legend_columns = 4 if max(map(len, names)) < 22 else 2
+    room = 60 if len(measures) == 1 else 100
+    legend_columns = max(1, min(4, room // (min(58, max(map(len, names))) + 7)))
     legend_height = 0.3 * -(-len(names) // legend_columns) if len(names) > 1 else 0
     size = (9.2 / columns, 3.3 if long_names else 2.4)
+    if len(measures) == 1:
+        size = (5.6, size[1] + 0.9)
     figure, axes = panels(len(measures), columns, size, extra=(0, legend_height))
     for ax, (measure, label) in zip(axes, measures.items(), strict=True):
         handles = []
@@ -66,18 +78,18 @@ def grids_figure(
     *,
     correlations: str | None = None,
     marks: Mapping[str, pd.DataFrame] | None = None,
+    scales: Mapping[str, tuple[float, float]] | None = None,
 ) -> Figure:
     """A heatmap for each table, with its values written in. Axes take the index's names.
 
-    `correlations` labels one shared scale from −1 to 1. `marks` gives text to write in place of
-    a value, and such cells are left white.
+    `correlations` labels one shared scale from −1 to 1; otherwise `scales` gives each its own.
+    `marks` gives text to write in place of a value, and such cells are left white.
     """
     tallest = min(_MAX_TICKS, max(len(grid) for grid in grids.values()))
     widest = min(_MAX_TICKS, max(grid.shape[1] for grid in grids.values()))
     name_width = min(24, max(len(str(name)) for grid in grids.values() for name in grid.index))
     size = (max(4.4, 1.5 + 0.5 * widest + 0.07 * name_width), 1.5 + 0.36 * tallest)
     figure, axes = panels(len(grids), 2 if size[0] < 6 else 1, size, extra=(0.6, 0))
-    scale = {"cmap": "RdBu", "vmin": -1, "vmax": 1} if correlations else {"cmap": "viridis"}
     for ax, (name, grid) in zip(axes, grids.items(), strict=True):
         largest = grid.abs().max(axis=None)
         digits = 2 if correlations else 3 if largest < 1 else 2 if largest < 100 else 0
@@ -86,7 +98,9 @@ def grids_figure(
         values = grid.astype(float)
         if marks is not None:
             text, values = marks[name].fillna(text), values.where(marks[name].isna())
-        image = ax.imshow(values.to_numpy(), aspect="auto", interpolation="none", **scale)
+        colors = "RdBu" if correlations else "viridis"
+        image = ax.imshow(values.to_numpy(), colors, aspect="auto", interpolation="none")
+        image.set_clim(scales[name] if scales else (-1, 1))
         if max(grid.shape) <= _MAX_ANNOTATED:
             for (row, column), value in np.ndenumerate(values.to_numpy()):
                 red, green, blue, _ = image.to_rgba(value)

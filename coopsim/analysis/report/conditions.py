@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from coopsim.kinds import kind_named
 from coopsim.kinds.record import Kind
+
+if TYPE_CHECKING:
+    from coopsim.analysis.report.measures import Measures
 
 # Figures and agent-level tables stop here, so that a sweep of a thousand runs stays readable.
 MAX_DETAILED_CONDITIONS, MAX_DETAILED_RUNS = 12, 240
@@ -45,6 +48,7 @@ class Trial:
     checks: dict[str, float]
     last_step: int
     detail: Any = None  # what its model's sections need besides
+    burn_in: int = 0  # the steps that its averages over time leave out
 
 
 @dataclass
@@ -61,6 +65,10 @@ class Condition:
     @property
     def kind(self) -> Kind:
         return kind_named(self.config["model"])
+
+    @property
+    def measures(self) -> "Measures":
+        return self.kind.measures.under([self.config])
 
     @property
     def first(self) -> Trial:
@@ -86,7 +94,7 @@ class Condition:
         row: dict[str, float] = {}
         for name in measures:
             values = [trial.measures[name] for trial in self.trials.values()]
-            row |= self.kind.measures.mean(name, values)
+            row |= self.measures.mean(name, values)
         return row
 
 

@@ -1,31 +1,16 @@
 """A table's cells as a reader sees them, on the page and in LaTeX."""
 
 import numbers
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from coopsim.analysis.report.labels import Labels
 from coopsim.analysis.report.page import Table
 
 UNDEFINED = "n/a"
-_LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # at the start of a row it would be read as the line break's argument
-    "]": "{]}",
-    "*": "{*}",
-    "−": "$-$",
-    "≥": r"$\geq$",
-    "≤": r"$\leq$",
-    "×": r"$\times$",
-    "°": r"$^\circ$",
-}
+_P_VALUES = ("p", "p_holm")
 
 
 class Column(NamedTuple):
@@ -55,8 +40,14 @@ def number(value: Any) -> str:
     return text.replace("-", "−")
 
 
-def columns(table: Table, max_rows: int | None = None) -> list[Column]:
-    frame = table.frame.iloc[:max_rows]
+def p_value(p: float) -> str:
+    return UNDEFINED if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def columns(table: Table, labels: Labels, max_rows: int | None = None) -> list[Column]:
+    frame = table.frame.iloc[:max_rows].drop(columns=list(table.only_saved))
+    if "estimate" in frame:
+        frame = frame.rename(columns={"low": "estimate_low", "high": "estimate_high"})
     bounded = [name for name in frame if f"{name}_low" in frame and f"{name}_high" in frame]
     bounds = {f"{name}_{end}" for name in bounded for end in ("low", "high")}
     shown = []
@@ -69,40 +60,11 @@ def columns(table: Table, max_rows: int | None = None) -> list[Column]:
                 "" if pd.isna(low) else f"[{number(low)}, {number(high)}]"
                 for low, high in zip(frame[f"{name}_low"], frame[f"{name}_high"], strict=True)
             ]
-        header = table.headers.get(name, str(name).replace("_", " "))
+        header = labels.chosen(name, labels(table.headers.get(name, str(name).replace("_", " "))))
         numeric = bool(pd.to_numeric(frame[name].dropna(), errors="coerce").notna().all())
-        shown.append(Column(header, numeric, [number(value) for value in frame[name]], intervals))
+        write = p_value if name in _P_VALUES else number
+        values = [
+            labels(value) if isinstance(value, str) else write(value) for value in frame[name]
+        ]
+        shown.append(Column(header, numeric, values, intervals))
     return shown
-
-
-def latex(table: Table) -> str:
-    """A floating table for a paper. It needs the booktabs package."""
-    shown = columns(table)
-    cells = [
-        [f"{value} {interval}" for value, interval in zip(c.values, c.intervals, strict=True)]
-        for c in shown
-    ]
-    header, *rows = (
-        " & ".join(map(_escape, row)) + r" \\"
-        for row in [[column.header for column in shown], *zip(*cells, strict=True)]
-    )
-    alignment = "".join("r" if column.numeric else "l" for column in shown)
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{_escape(table.caption)}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        header,
-        r"\midrule",
-        *rows,
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _escape(text: str) -> str:
-    return "".join(_LATEX.get(mark, mark) for mark in re.sub(r"[\s\0-\x1f]+", " ", text).strip())

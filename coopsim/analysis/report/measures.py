@@ -1,9 +1,11 @@
 """One run as a few numbers: the columns of summary.csv, and what a sweep's figures plot."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from coopsim.analysis.report.conditions import RunTables, Trial
@@ -11,6 +13,14 @@ from coopsim.analysis.statistics.intervals import mean_interval
 from coopsim.kinds import kind_named
 
 SHARE, CORRELATION, NOT_NEGATIVE = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf)
+Ranges = Mapping[str, tuple[float, float]]
+
+
+class Parts(NamedTuple):
+    """Independent parts of a run, by which conditions are paired when there is only one trial."""
+
+    name: str
+    of_trial: Callable[[Trial], pd.Series]  # the first measure, in each part
 
 
 @dataclass(frozen=True)
@@ -19,10 +29,22 @@ class Measures:
 
     labels: Mapping[str, str]  # by measure; the first is the one that the terminal shows
     of_run: Callable[[RunTables], Trial]
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    ranges: Ranges = field(default_factory=dict)
     # Checks of a trial that count failures. Each is a column of the model table too, and has a
     # column in summary.csv whose name says whether it is a count or a share.
     failures: Mapping[str, str] = field(default_factory=dict)
+    limits: Callable[[Mapping[str, Any]], Ranges] | None = None  # the ranges that a config sets
+    after_burn_in: Callable[[RunTables, int], Trial] | None = None  # if steps build on each other
+    parts: Parts | None = None
+
+    def under(self, configs: Sequence[Mapping[str, Any]]) -> "Measures":
+        """With the ranges that hold under all these configs."""
+        each = [self.limits(config) for config in configs] if self.limits else [{}]
+        ranges = {
+            name: (min(one[name][0] for one in each), max(one[name][1] for one in each))
+            for name in each[0]
+        }
+        return replace(self, ranges={**self.ranges, **ranges})
 
     def mean(self, name: str, values: ArrayLike) -> dict[str, float]:
         """A measure over trials, as columns. With few trials its interval would overshoot."""
@@ -30,5 +52,8 @@ class Measures:
         return mean_interval(values).within(least, most).named(name)
 
 
-def measure_run(run: RunTables) -> Trial:
-    return kind_named(run.config["model"]).measures.of_run(run)
+def measure_run(run: RunTables, burn_in: int = 0) -> Trial:
+    measures = kind_named(run.config["model"]).measures
+    if burn_in and measures.after_burn_in:
+        return measures.after_burn_in(run, burn_in)
+    return measures.of_run(run)

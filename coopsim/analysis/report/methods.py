@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.design import Design
 from coopsim.analysis.report.page import Content, listing
 
 StoredConfig = Mapping[str, Any]
@@ -24,12 +25,14 @@ class MethodsText:
         return ""
 
 
-def methods(conditions: Sequence[Condition]) -> Iterator[Content]:
+def methods(conditions: Sequence[Condition], designs: Sequence[Design] = ()) -> Iterator[Content]:
     """A paragraph for one run or sweep. A setting that varies is given with all its values."""
     parts = [
         conditions[0].kind.methods([condition.config for condition in conditions]).design(),
         _population(conditions),
         _language_models([condition for condition in conditions if condition.prompted]),
+        _pairing(conditions),
+        *(_tests(d) for d in designs if any(c is conditions[0] for c in d.conditions)),
         _record(conditions),
     ]
     yield f"{conditions[0].study}. " + " ".join(filter(None, parts))
@@ -61,7 +64,66 @@ def _language_models(conditions: Sequence[Condition]) -> str:
     configs = [condition.config for condition in conditions]
     pack = either(config.get("prompts", {}).get("name", "custom") for config in configs)
     text = f"The player was {describe_llm(configs, 'llm')}, with the prompt pack {pack}."
-    return text + conditions[0].kind.methods(configs).decisions()
+    return text + _characters(configs) + conditions[0].kind.methods(configs).decisions()
+
+
+def _characters(configs: Sequence[StoredConfig]) -> str:
+    """What the prompts told of each personality, with personas word for word."""
+    told = dict.fromkeys(
+        f"{name} with {_character(personality)}"
+        for config in configs
+        for name, personality in config["personalities"].items()
+        if config["population"].get(name)
+        and not (personality.get("scripted") or personality.get("policy"))
+    )
+    return f" The prompts described {listing(told, 12)}." if told else ""
+
+
+def _character(personality: Mapping[str, Any]) -> str:
+    people, parts = personality.get("participants") or (), []
+    if traits := personality.get("traits"):
+        parts.append(f"values for {', '.join(name.replace('_', ' ') for name in traits)}")
+    if persona := personality.get("persona"):
+        parts.append(f"the persona “{' '.join(persona.split())}”")
+    own = {"traits": "trait values", "persona": "personas"}
+    if given := [words for key, words in own.items() if any(one.get(key) for one in people)]:
+        parts.append(f"the {' and '.join(given)} of {len(people):,} participants")
+    return " and ".join(parts) or "no traits or persona"
+
+
+def describe_decoding(configs: Sequence[StoredConfig], role: str, reply: str, form: str) -> str:
+    """Whether `reply` was held to its `form` as it was written, which can change what is said."""
+    held = {config[role].get("structured", True) for config in configs}
+    if True not in held:
+        return f" {reply} was free text, without constrained decoding."
+    where = " in the conditions with structured set, and free in the others" * (False in held)
+    return f" {reply} was held to {form} by constrained decoding{where}."
+
+
+def _pairing(conditions: Sequence[Condition]) -> str:
+    if len(conditions) < 2:
+        return ""
+    seeds: dict[int, set[int]] = {}
+    for condition in conditions:
+        for number, trial in condition.trials.items():
+            seeds.setdefault(number, set()).add(trial.run.config["seed"])
+    if any(len(found) > 1 for found in seeds.values()):
+        return "The conditions did not all share their seeds."
+    return (
+        "Within a trial all conditions had the same seed, and so the same random draws wherever "
+        "their settings allowed."
+    )
+
+
+def _tests(design: Design) -> str:
+    rows = next(iter(design.effects.values()), None)
+    if rows is None or not rows["p"].count():
+        return ""
+    unit = rows["unit"].iloc[0]
+    return (
+        f"Each effect was computed within each {unit}, and tested over {unit}s with a two-sided "
+        "t-test. The p-values of each measure were corrected by Holm's method."
+    )
 
 
 def describe_llm(configs: Sequence[StoredConfig], role: str) -> str:
@@ -72,8 +134,13 @@ def describe_llm(configs: Sequence[StoredConfig], role: str) -> str:
         else f"{llm['model']} ({llm['backend']} backend)"
         for llm in (config[role] for config in configs)
     )
-    temperature, tokens = of(role, "temperature"), of(role, "max_tokens")
-    return f"{names}, at temperature {temperature} with at most {tokens} tokens"
+    text = f"{names}, at temperature {of(role, 'temperature')}"
+    # Where only probabilities are read, the model writes nothing.
+    if writing := [config for config in configs if not config.get("exact")]:
+        text += f" with at most {values_of(writing)(role, 'max_tokens')} tokens"
+    if (thinking := either(c[role].get("thinking", "auto") for c in configs)) != "auto":
+        text += f", with thinking set to {thinking}"
+    return text
 
 
 def _record(conditions: Sequence[Condition]) -> str:
@@ -86,6 +153,8 @@ def _record(conditions: Sequence[Condition]) -> str:
             f"We analysed {len(manifests):,} runs, {trials} for each condition. The first trial's "
             f"seed was {seeds}; summary.csv lists them all."
         )
+    if burn_in := conditions[0].first.burn_in:
+        text += f" Averages over time leave out the first {burn_in:,} steps."
     usages = [manifest.get("usage") or {} for manifest in manifests]
     if calls := sum(usage.get("calls", 0) for usage in usages):
         answered: Counter[str] = Counter()

@@ -1,15 +1,23 @@
-"""The order of a report: diagnostics, then results, then methods."""
+"""The order of a report: the result and its warnings, the analyses, diagnostics, then methods."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from coopsim.analysis.report.chapter import Chapter
-from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.conditions import Condition, parameter_label
+from coopsim.analysis.report.design import Design, designs_of
+from coopsim.analysis.report.effects import effect_tables
+from coopsim.analysis.report.finding import findings, level_of
+from coopsim.analysis.report.labels import Labels
 from coopsim.analysis.report.methods import methods
-from coopsim.analysis.report.page import Page, section
+from coopsim.analysis.report.options import ReportOptions
+from coopsim.analysis.report.page import Caution, Content, Figure, Page, Section, section
 from coopsim.analysis.report.provenance import provenance, unfinished_runs
-from coopsim.analysis.report.sweep import sweep
+from coopsim.analysis.report.sweep import main_figure, sweep
+from coopsim.errors import InputError
+
+_MOST_LEVELS_TOLD = 4
 
 
 @dataclass
@@ -31,23 +39,92 @@ class Subject:
         ]
 
 
-def build_page(subject: Subject, chapters: Sequence[Chapter]) -> Page:
-    sections = [
-        section(
-            "Diagnostics",
-            unfinished_runs(subject.left_out),
-            provenance(subject.conditions()),
-            subject.notes,
-            *(check for chapter in chapters for check in chapter.checks()),
-        )
-    ]
-    for study in subject.studies:
-        if len(study) > 1:
-            title = "Sweep" if len(subject.studies) == 1 else f"Sweep: {study[0].study}"
-            sections.append(section(title, sweep(study)))
-    for chapter in chapters:
-        sections += chapter.sections()
+def build_page(
+    subject: Subject, chapters: Sequence[Chapter], options: ReportOptions | None = None
+) -> Page:
+    options = options or ReportOptions()
+    labels, designs = (
+        _labels(subject, chapters, options),
+        designs_of(subject.studies, options.baseline),
+    )
+    _check_baseline(designs, options)
+    sweeps = [design for design in designs if design.is_sweep]
+    analyses = [section("Effects", effect_tables(designs, labels, options.detect))]
+    for design in sweeps:
+        title = "Sweep" if len(subject.studies) == 1 else f"Sweep: {design.title}"
+        analyses.append(section(title, sweep(design, labels)))
+    analyses += [each for chapter in chapters for each in chapter.sections()]
+    diagnostics = section(
+        "Diagnostics",
+        unfinished_runs(subject.left_out),
+        provenance(subject.conditions()),
+        subject.notes,
+        *(check for chapter in chapters for check in chapter.checks()),
+    )
+    warnings = [block for block in diagnostics.blocks if isinstance(block, Caution)]
+    figures = [] if sweeps else _main_figures(analyses, chapters)
+    result = section(
+        "Result",
+        _sentences(subject, designs, labels),
+        *(chapter.summary() for chapter in chapters),
+        *(main_figure(design, labels) for design in sweeps[:1]),
+        figures,
+        warnings,
+    )
     analysed = ([condition for condition in study if condition.trials] for study in subject.studies)
-    credits = (chapter.credits() for chapter in chapters)
-    sections.append(section("Methods", *map(methods, filter(None, analysed)), *credits))
-    return Page(", ".join(subject.titles[:4]) + (", …" if subject.titles[4:] else ""), sections)
+    paragraphs = (methods(study, designs) for study in analysed if study)
+    sections = [
+        result,
+        *(_without(each, figures) for each in analyses),
+        _without(diagnostics, warnings),
+        section("Methods", *paragraphs, *(chapter.credits() for chapter in chapters)),
+    ]
+    title = ", ".join(map(labels, subject.titles[:4])) + (", …" if subject.titles[4:] else "")
+    return Page(title, sections, labels=labels)
+
+
+def _labels(subject: Subject, chapters: Sequence[Chapter], options: ReportOptions) -> Labels:
+    key_words = {key: words for chapter in chapters for key, words in chapter.key_words.items()}
+    labels, conditions = Labels(options.labels, key_words), subject.conditions()
+    for measures in (kind.measures for kind in dict.fromkeys(c.kind for c in conditions)):
+        for name, default in measures.labels.items():
+            labels.learn(name, labels.chosen(name, default))
+            labels.learn(default, labels.chosen(name, default))
+    for condition in conditions:
+        if keys := parameter_label(condition.parameters):
+            before, found, after = condition.name.rpartition(keys)
+            words = before + labels.settings(condition.parameters) + after
+            labels.learn(condition.name, words if found else condition.name)
+    return labels
+
+
+def _check_baseline(designs: Sequence[Design], options: ReportOptions) -> None:
+    for key, value in options.baseline.items():
+        values = [each for design in designs for each in design.levels.get(key, ())]
+        if designs and value not in values:
+            known = f"its values are {', '.join(map(str, values))}" if values else "it is not swept"
+            raise InputError(f"baseline: {key} cannot have the baseline {value}: {known}")
+
+
+def _sentences(subject: Subject, designs: Sequence[Design], labels: Labels) -> Iterator[Content]:
+    designs = [design for design in designs if design.effects]
+    compared = {id(condition) for design in designs for condition in design.conditions}
+    alone = [condition for condition in subject.conditions() if id(condition) not in compared]
+    for design in designs:
+        first, *rest = findings(design, labels)
+        yield f"{labels(design.title)}. {first}" if designs[1:] or alone else first
+        yield from rest
+    for condition in alone[:_MOST_LEVELS_TOLD]:
+        yield level_of(condition, labels)
+    if others := len(alone[_MOST_LEVELS_TOLD:]):
+        yield f"The tables below hold {others:,} more."
+
+
+def _main_figures(sections: Sequence[Section], chapters: Sequence[Chapter]) -> list[Content]:
+    names = {chapter.main_figure for chapter in chapters}
+    blocks = (block for each in sections for block in each.blocks)
+    return [block for block in blocks if isinstance(block, Figure) and block.name in names]
+
+
+def _without(whole: Section, moved: Sequence[Content]) -> Section:
+    return replace(whole, blocks=[b for b in whole.blocks if not any(b is one for one in moved)])

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from coopsim.analysis.report.labels import Labels
 from coopsim.errors import CoopsimError, one_line
 
 if TYPE_CHECKING:
@@ -46,11 +47,12 @@ class Table:
     frame: pd.DataFrame
     headers: Mapping[str, str] = field(default_factory=dict)
     shown: bool = True  # false: only saved as CSV, and linked
+    only_saved: Sequence[str] = ()  # columns that are in the CSV file alone
 
 
 @dataclass(frozen=True)
 class Figure:
-    """Shown on the page, and saved as NAME.svg and NAME.png. Drawn when the page is written."""
+    """Shown on the page, and saved as SVG, PNG and PDF. Drawn when the page is written."""
 
     name: str
     caption: str
@@ -71,6 +73,7 @@ class Page:
     title: str
     sections: Sequence[Section]
     lead: str = ""
+    labels: Labels = field(default_factory=Labels)
 
 
 class AnalysisFailed(RuntimeWarning):
@@ -96,6 +99,12 @@ def explain(what: str, error: Exception) -> Content:
     message = f"{what}: this analysis failed ({type(error).__name__}: {one_line(error)})."
     warnings.warn(message, AnalysisFailed, stacklevel=2)
     return Caution(message)
+
+
+def among(names: Iterable[str], everyone: Iterable[str]) -> str:
+    """Those that a note is about. What holds for all of them is said once."""
+    named, whole = list(names), set(everyone)
+    return "every condition" if len(whole) > 1 and set(named) >= whole else listing(named)
 
 
 def listing(names: Iterable[str], limit: int = 6) -> str:

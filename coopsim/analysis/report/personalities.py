@@ -54,7 +54,7 @@ def personalities(conditions: Sequence[Condition], breakdown: Breakdown) -> Iter
             row: dict[str, Any] = {"condition": condition.name, "personality": name}
             row |= {"decided_by": DECIDERS[decider], "agents": int(own["agents"].max())}
             for measure in behaviour.columns:
-                row |= kind.measures.mean(measure, own[measure])
+                row |= condition.measures.mean(measure, own[measure])
             rows.append(row | breakdown.columns(condition, name))
         if len(each[0]):
             correlations.append((condition, average_correlations(each)))

@@ -4,8 +4,9 @@ import math
 import re
 import textwrap
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
-from typing import Any, BinaryIO, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -30,6 +31,8 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "coopsim",
     "savefig.bbox": "standard",
 }
+# The words of the page that is being written, so that every figure on it takes them.
+LABELS: ContextVar[Callable[[str], str]] = ContextVar("labels", default=str)
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -43,18 +46,6 @@ def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             return draw(*args, **kwargs)
 
     return in_style
-
-
-@styled
-def render(draw: Callable[[], Figure], svg: BinaryIO, png: BinaryIO) -> None:
-    figure = draw()
-    figure.set_dpi(200)
-    # Laid out once for both formats: the layout is most of the cost of saving.
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
-    figure.savefig(png, format="png", dpi=200, pil_kwargs={"compress_level": 3})
-    figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None})
 
 
 def panels(
@@ -73,7 +64,7 @@ def panels(
 
 def wrapped(text: object, width: int = 26) -> str:
     """A label that fits its panel. Control characters would make the SVG invalid."""
-    printable = re.sub(r"[\0-\x1f\ud800-\udfff]", " ", str(text))
+    printable = re.sub(r"[\0-\x1f\ud800-\udfff]", " ", LABELS.get()(str(text)))
     return textwrap.fill(printable, width, max_lines=4, placeholder="…")
 
 

@@ -8,48 +8,49 @@ from typing import Any
 
 import pandas as pd
 
-from coopsim.analysis.report.charts import grids_figure, is_numeric, lines_figure
-from coopsim.analysis.report.conditions import Condition, parameter_label
+from coopsim.analysis.report.charts import color_range, grids_figure, lines_figure
+from coopsim.analysis.report.design import Design
+from coopsim.analysis.report.labels import SHARE_OF, Labels, mid_sentence
 from coopsim.analysis.report.measures import Measures
 from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table, listing
+from coopsim.analysis.statistics.terms import are_numbers
 
 MAX_SERIES = 8
 
 
-def sweep(conditions: Sequence[Condition]) -> Iterator[Content]:
-    """`conditions` are all those of one sweep, with or without finished trials."""
-    levels: dict[str, list[Any]] = {}
-    for key in dict.fromkeys(key for condition in conditions for key in condition.parameters):
-        if len(values := list(dict.fromkeys(c.parameters.get(key) for c in conditions))) > 1:
-            levels[key] = values
-    runs = pd.DataFrame(
-        {key: c.parameters.get(key) for key in levels} | {"trial": number} | trial.measures
-        for c in conditions
-        for number, trial in c.trials.items()
-    )
-    if runs.empty:
-        return
-    kind = conditions[0].kind
-    labels = {name: text for name, text in kind.measures.labels.items() if runs[name].notna().any()}
-    measures = replace(kind.measures, labels=labels)
-    if not kind.chapter.has_table_of_means:
+def sweep(design: Design, labels: Labels) -> Iterator[Content]:
+    measures, levels = design.measures, design.levels
+    if not design.analysed[0].kind.chapter.has_table_of_means:
         rows = [
-            {"condition": c.name, "trials": len(c.trials), **c.over_trials(list(labels))}
-            for c in conditions
-            if c.trials
+            {"condition": c.name, "trials": len(c.trials), **c.over_trials(list(measures.labels))}
+            for c in design.analysed
         ]
         caption = (
             "Each trial's measures, averaged, with 95% intervals over trials if several. Single "
             "trials are noisier than the pooled results below, so they tend to fit less well."
         )
-        yield Table("sweep", caption, pd.DataFrame(rows), labels)
+        yield Table("sweep", caption, pd.DataFrame(rows), measures.labels)
+    if not measures.labels:
+        return
     swept = [key for key in levels if key != "condition"] or list(levels)
-    figures = [_lines(runs, key, levels, measures) for key in swept if labels]
-    if len(levels) > 1 and labels:
-        figures.append(_heatmaps(runs, [*swept, "condition"][:2], levels, measures))
-    deciders = listing(condition.decided_by for condition in conditions if condition.trials)
-    for figure in figures:
-        yield replace(figure, caption=f"{figure.caption} Decided by: {deciders}.")
+    for key in swept:
+        yield _credited(_lines(design, key, measures, labels), design)
+    if len(levels) > 1:
+        yield _credited(_heatmaps(design, list(levels)[:2], labels), design)
+
+
+def main_figure(design: Design, labels: Labels) -> Iterator[Content]:
+    """The main measure against the first number that is swept, or else the first key."""
+    if design.measures.labels:
+        key = min(design.levels, key=lambda key: not are_numbers(design.levels[key]))
+        name = design.main_measure
+        one = replace(design.measures, labels={name: design.measures.labels[name]})
+        yield _credited(replace(_lines(design, key, one, labels), name="result"), design)
+
+
+def _credited(figure: Figure, design: Design) -> Figure:
+    deciders = listing(condition.decided_by for condition in design.analysed)
+    return replace(figure, caption=f"{figure.caption} Decided by: {deciders}.")
 
 
 def over_trials(
@@ -74,45 +75,51 @@ def over_trials(
     return pd.DataFrame(rows)
 
 
-def _lines(
-    runs: pd.DataFrame, key: str, levels: dict[str, list[Any]], measures: Measures
-) -> Figure:
+def _lines(design: Design, key: str, measures: Measures, labels: Labels) -> Figure:
+    levels = design.levels
     others = [other for other in levels if other != key]
     apart = math.prod(len(levels[other]) for other in others) <= MAX_SERIES
-    rows = over_trials(runs, [key, *others] if apart else [key], levels, measures)
+    rows = over_trials(design.runs, [key, *others] if apart else [key], levels, measures)
     rows["series"] = [
-        parameter_label({other: row[other] for other in others if apart})
+        labels.settings({other: row[other] for other in others if apart})
         for row in rows.to_dict("records")
     ]
-    caption = f"Each measure against {key}, with 95% intervals over trials where there are several."
-    draw = partial(
-        lines_figure, rows, key, measures.labels, key, columns=3 if len(measures.labels) > 4 else 2
+    if not are_numbers(levels[key]):
+        rows[key] = [labels.value(key, value) for value in rows[key].tolist()]
+    first, *more = measures.labels.values()
+    caption = f"{'Each measure' if more else labels(first)} by {mid_sentence(labels.key(key))}"
+    if rows.filter(regex="_low$").notna().any(axis=None):
+        caption += ", with 95% intervals over trials"
+    columns = 3 if len(measures.labels) > 4 else 2
+    draw = partial(lines_figure, rows, key, measures.labels, labels.key(key), columns=columns)
+    name = "population" if key.startswith(SHARE_OF) else key
+    return Figure(f"sweep-{name}", f"{caption}.{_averaged([] if apart else others, labels)}", draw)
+
+
+def _heatmaps(design: Design, keys: list[str], labels: Labels) -> Figure:
+    (across, down), levels, measures = keys, design.levels, design.measures
+    cells = over_trials(design.runs, keys, levels, measures).set_index([down, across])
+    order = {key: sorted(levels[key]) if are_numbers(levels[key]) else levels[key] for key in keys}
+    order[down] = order[down][::-1]
+    cells = cells.reindex(pd.MultiIndex.from_product([order[down], order[across]]))
+    axes = [
+        pd.Index([labels.value(key, value) for value in order[key]], name=labels.key(key))
+        for key in (down, across)
+    ]
+    grids, scales = {}, {}
+    for name, label in measures.labels.items():
+        grids[label] = pd.DataFrame(cells[name].to_numpy().reshape(len(order[down]), -1), *axes)
+        noise = (cells[f"{name}_high"] - cells[f"{name}_low"]).median()
+        scales[label] = color_range(cells[name], noise, measures.ranges.get(name))
+    caption = (
+        f"Means over trials by {' and '.join(mid_sentence(labels.key(key)) for key in keys)}. "
+        "Each colour scale takes in zero and is wide beside the noise. White cells have no value."
     )
-    return Figure(f"sweep-{key}", caption + _averaged([] if apart else others), draw)
-
-
-def _heatmaps(
-    runs: pd.DataFrame, keys: list[str], levels: dict[str, list[Any]], measures: Measures
-) -> Figure:
-    across, down = keys
-    cells = over_trials(runs, keys, levels, measures).set_index([down, across])
-    order = {
-        key: sorted(levels[key]) if is_numeric(pd.Series(levels[key])) else levels[key]
-        for key in keys
-    }
-    everything = pd.MultiIndex.from_product([order[down][::-1], order[across]])
-    grids = {
-        label: pd.DataFrame(
-            cells[name].reindex(everything).to_numpy().reshape(len(order[down]), -1),
-            pd.Index(order[down][::-1], name=down),
-            pd.Index(order[across], name=across),
-        )
-        for name, label in measures.labels.items()
-    }
-    caption = f"Means over trials by {across} and {down}. White cells have no value."
     others = [key for key in levels if key not in keys]
-    return Figure("sweep-heatmap", caption + _averaged(others), partial(grids_figure, grids))
+    draw = partial(grids_figure, grids, scales=scales)
+    return Figure("sweep-heatmap", caption + _averaged(others, labels), draw)
 
 
-def _averaged(keys: Sequence[str]) -> str:
-    return f" Averaged over {', '.join(keys)}, in the trials that have them all." if keys else ""
+def _averaged(keys: Sequence[str], labels: Labels) -> str:
+    words = ", ".join(mid_sentence(labels.key(key)) for key in keys)
+    return f" Averaged over {words}, in the trials that have them all." if keys else ""

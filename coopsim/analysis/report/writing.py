@@ -3,86 +3,134 @@
 import base64
 import io
 import re
+from contextvars import copy_context
 from functools import cache
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from coopsim.analysis.report.formatting import columns, latex
+from coopsim.analysis.report.fonts import undrawable
+from coopsim.analysis.report.formatting import columns
+from coopsim.analysis.report.labels import Labels
+from coopsim.analysis.report.latex import latex
 from coopsim.analysis.report.page import Caution, Content, Figure, Page, Table, explain
-from coopsim.analysis.report.style import render
+from coopsim.analysis.report.rendering import panel_pdfs, render
+from coopsim.analysis.report.style import LABELS
 from coopsim.configs.files.tables import write_csv
 from coopsim.errors import InputError
 
 MAX_ROWS_SHOWN = 80
 # The names of the files that the last report wrote here: the only ones that we may replace.
 LEDGER = ".report-files"
-_OUR_FILE = re.compile(r"[\w-]+\.(html|csv|tex|svg|png)")
+PANELS = "panels"
+_OUR_FILE = re.compile(rf"[\w-]+\.(html|csv|tex|svg|png)|{PANELS}/[\w-]+\.pdf")
 _Files = dict[str, bytes | Table]
 
 
-def write_page(page: Page, out: Path) -> Path:
-    """Write `out/report.html` and its files, in place of an earlier report's and nothing else."""
-    contents: _Files = {}
+def write_page(page: Page, out: Path, *, pdf: bool = False) -> Path:
+    """Write `out/report.html` and its files, in place of an earlier report's and nothing else.
+
+    PDFs take longer than all the rest, so without `pdf` only the first figure has them.
+    """
+    blocks = _Blocks(page.labels, pdf)
     sections = [
-        (section.title, [_prepare(block, contents) for block in section.blocks])
+        (section.title, [blocks.prepare(block) for block in section.blocks])
         for section in page.sections
         if section.blocks
     ]
+    _name_missing_characters(sections)
     html = _template().render(page=page, sections=sections)
-    contents["report.html"] = html.encode(errors="replace")
     try:
-        _replace_report(out, contents)
+        _replace_report(out, blocks.contents | {"report.html": html.encode(errors="replace")})
     except OSError as error:
         raise InputError(f"{out}: cannot write the report: {error.strerror}") from error
     return out / "report.html"
 
 
-def _prepare(block: Content, contents: _Files) -> dict[str, Any]:
-    """What the template needs to show a block. Its files are added to `contents`."""
-    if isinstance(block, str):
-        return {"kind": "text", "text": block}
-    if isinstance(block, Caution):
-        return {"kind": "caution", "text": block.text}
-    if isinstance(block, Figure):
+class _Blocks:
+    def __init__(self, labels: Labels, pdf: bool) -> None:
+        self.contents: _Files = {}
+        self._labels, self._pdf = labels, pdf
+
+    def prepare(self, block: Content) -> dict[str, Any]:
+        """What the template needs to show a block. Its files are added to `contents`."""
+        if isinstance(block, str):
+            return {"kind": "text", "text": block}
+        if isinstance(block, Caution):
+            return {"kind": "caution", "text": block.text}
+        if isinstance(block, Table):
+            return self._prepare_table(block)
         try:
-            svg, png = io.BytesIO(), io.BytesIO()
-            render(block.draw, svg, png)
+            return self._prepare_figure(block)
         except Exception as error:
-            return _prepare(explain(f"Figure {block.name}", error), contents)
-        saved: _Files = {"svg": svg.getvalue(), "png": png.getvalue()}
-        view: dict[str, Any] = {"kind": "figure", "svg": base64.b64encode(svg.getvalue()).decode()}
-    elif block.shown:
-        saved = {"csv": block, "tex": latex(block).encode(errors="replace")}
-        view = {
+            return self.prepare(explain(f"Figure {block.name}", error))
+
+    def _prepare_table(self, table: Table) -> dict[str, Any]:
+        name = self._free_name(table.name, "csv")
+        self.contents[f"{name}.csv"] = table
+        if not table.shown:
+            return {"kind": "link", "caption": table.caption, "files": [f"{name}.csv"]}
+        self.contents[f"{name}.tex"] = latex(table, name, self._labels).encode(errors="replace")
+        return {
             "kind": "table",
-            "columns": columns(block, MAX_ROWS_SHOWN),
-            "rows": min(len(block.frame), MAX_ROWS_SHOWN),
-            "all_rows": len(block.frame),
+            "caption": table.caption,
+            "files": [f"{name}.csv", f"{name}.tex"],
+            "columns": columns(table, self._labels, MAX_ROWS_SHOWN),
+            "rows": min(len(table.frame), MAX_ROWS_SHOWN),
+            "all_rows": len(table.frame),
         }
-    else:
-        saved, view = {"csv": block}, {"kind": "link"}
-    stem = name = re.sub(r"[^A-Za-z0-9_]+", "-", block.name).strip("-").lower()[:80] or "untitled"
-    copies = 1
-    while any(f"{name}.{suffix}" in contents for suffix in saved):
-        copies += 1
-        name = f"{stem}-{copies}"
-    contents.update({f"{name}.{suffix}": content for suffix, content in saved.items()})
-    return view | {"caption": block.caption, "files": [f"{name}.{suffix}" for suffix in saved]}
+
+    def _prepare_figure(self, figure: Figure) -> dict[str, Any]:
+        name, svg, png = self._free_name(figure.name, "svg"), io.BytesIO(), io.BytesIO()
+        drawing = copy_context()
+        drawing.run(LABELS.set, self._labels)
+        drawn = drawing.run(render, figure.draw, svg, png)
+        is_first = not any(file.endswith(".svg") for file in self.contents)
+        missing, pdfs = undrawable(drawn), panel_pdfs(drawn) if self._pdf or is_first else []
+        ends = [f"-panel-{n}" for n in range(1, len(pdfs) + 1)] if pdfs[1:] else [""] * len(pdfs)
+        panels = {f"{PANELS}/{name}{end}.pdf": pdf for end, pdf in zip(ends, pdfs, strict=True)}
+        whole = {f"{name}.svg": svg.getvalue(), f"{name}.png": png.getvalue()}
+        self.contents.update(whole | panels)
+        return {
+            "kind": "figure",
+            "caption": figure.caption,
+            "files": list(whole),
+            "panels": list(panels),
+            "svg": base64.b64encode(svg.getvalue()).decode(),
+            "missing": missing,
+        }
+
+    def _free_name(self, wanted: str, suffix: str) -> str:
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", wanted).strip("-").lower()[:80] or "untitled"
+        names = (f"{stem}-{copy}" if copy > 1 else stem for copy in count(1))
+        return next(name for name in names if f"{name}.{suffix}" not in self.contents)
+
+
+def _name_missing_characters(sections: list[tuple[str, list[dict[str, Any]]]]) -> None:
+    missing = {c for _, blocks in sections for block in blocks for c in block.get("missing", "")}
+    if missing:
+        text = (
+            f"No installed font has the characters {''.join(sorted(missing))[:20]}, so PNG and PDF "
+            "figures show boxes for them. Install one that does, such as Noto Sans CJK for "
+            "Chinese, Japanese or Korean, and write the report again."
+        )
+        sections[0][1].append({"kind": "caution", "text": text})
 
 
 def _replace_report(out: Path, contents: _Files) -> None:
     out.mkdir(parents=True, exist_ok=True)
     ledger = out / LEDGER
     listed = ledger.read_text(errors="replace").split() if ledger.is_file() else []
-    ours = set(filter(_OUR_FILE.fullmatch, listed))
-    for name in sorted(contents.keys() - ours):
-        if (out / name).exists() or (out / name).is_symlink():
-            raise InputError(
-                f"{out / name}: not written by a report; move it, or choose another --out"
-            )
+    ours, panels = set(filter(_OUR_FILE.fullmatch, listed)), out / PANELS
+    foreign = [panels] if panels.is_symlink() or panels.is_file() else []
+    for path in [*foreign, *(out / name for name in sorted(contents.keys() - ours))]:
+        if path.exists() or path.is_symlink():
+            raise InputError(f"{path}: not written by a report; move it, or choose another --out")
+    if any(name.startswith(f"{PANELS}/") for name in contents):
+        panels.mkdir(exist_ok=True)
     # Listed before they are written, so that an interrupted report can be written again.
     ledger.unlink(missing_ok=True)
     ledger.write_text("\n".join(sorted(ours | contents.keys())))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-Z95 = 1.96
+Z95, SIGNIFICANCE = 1.96, 0.05
 # Differences this small are rounding errors, and must not be correlated with anything.
 _FLAT = 1e-12
 
@@ -33,7 +33,7 @@ def is_constant(values: ArrayLike) -> bool:
     return array.size == 0 or bool(np.ptp(array) <= _FLAT * max(1.0, np.abs(array).max()))
 
 
-def t_quantile(degrees_of_freedom: int) -> float:
+def t_quantile(degrees_of_freedom: float) -> float:
     return float(special.stdtrit(degrees_of_freedom, 0.975))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from coopsim.analysis.statistics.intervals import (
+    SIGNIFICANCE,
     correlation_p,
     mean_interval,
     pearson,
@@ -12,7 +13,6 @@ from coopsim.analysis.statistics.intervals import (
 from coopsim.analysis.tidy import tidy
 
 TRAIT_PREFIX = "trait_"
-SIGNIFICANCE = 0.05
 
 
 def agent_traits(agents: pd.DataFrame) -> pd.DataFrame:

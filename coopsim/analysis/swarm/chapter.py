@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from typing import ClassVar
 
 from coopsim.analysis.report.chapter import Chapter
 from coopsim.analysis.report.page import Content, Section, section
@@ -16,6 +17,16 @@ SENTIMENT_SCORES = ".sentiment.sqlite"
 
 
 class SwarmChapter(Chapter):
+    main_figure = "time-series"
+    key_words: ClassVar = {
+        "n_agents": "Number of agents",
+        "steps": "Number of steps",
+        "width": "Width of the world",
+        "radius": "Interaction radius",
+        "max_speed": "Top speed",
+        "mutation": "Mutation rate",
+    }
+
     def checks(self) -> list[Iterable[Content]]:
         return [swarm_checks(self.conditions)] if self.conditions else []
 

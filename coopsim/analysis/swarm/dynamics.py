@@ -13,13 +13,14 @@ UNCLASSIFIED = "unclassified"
 HEADING_BINS = 24
 
 
-def swarm_summary(model_vars: pd.DataFrame) -> dict[str, float]:
+def swarm_summary(model_vars: pd.DataFrame, burn_in: int = 0) -> dict[str, float]:
     """One trial's means and volatilities (standard deviations over time), as in Tables 1 and 2.
 
-    Step 0 is left out: it is the random start, which no agent chose.
+    Step 0 is left out: it is the random start, which no agent chose. So are the steps up to
+    `burn_in`.
     """
     model_vars = tidy_model_vars(model_vars)
-    played = model_vars[model_vars["step"] > 0]
+    played = model_vars[model_vars["step"] > burn_in]
     return {
         "cooperation_rate": float(played["cooperation_rate"].mean()),
         "cooperation_volatility": float(played["cooperation_rate"].std()),

@@ -1,6 +1,6 @@
 """The swarm, in a methods paragraph."""
 
-from coopsim.analysis.report.methods import MethodsText, values_of
+from coopsim.analysis.report.methods import MethodsText, describe_decoding, values_of
 
 
 class SwarmMethods(MethodsText):
@@ -17,4 +17,5 @@ class SwarmMethods(MethodsText):
         )
 
     def decisions(self) -> str:
-        return " After an unreadable reply, an agent stayed in place and cooperated."
+        text = describe_decoding(self.configs, "llm", "Each reply", "a JSON schema")
+        return text + " After an unreadable reply, an agent stayed in place and cooperated."

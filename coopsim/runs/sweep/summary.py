@@ -26,15 +26,17 @@ class RunOutcome(NamedTuple):
     trial: Trial | None = None
 
 
-def outcome_of(run: Run, name: str) -> RunOutcome:
+def outcome_of(run: Run, name: str, burn_in: int = 0) -> RunOutcome:
     found = RunOutcome(name, run.parameters, run.status, run.manifest.get("message"), run)
+    if run.status != "complete":
+        return found
     try:
-        return found._replace(trial=measure_run(run)) if run.status == "complete" else found
+        return found._replace(trial=measure_run(run, burn_in))
     except InputError as error:
         return found._replace(status="damaged", message=str(error))
 
 
-def outcomes(sweep: Sweep) -> Iterator[RunOutcome]:
+def outcomes(sweep: Sweep, burn_in: int = 0) -> Iterator[RunOutcome]:
     """Reads one run at a time."""
     for name, parameters in sweep.planned.items():
         folder = sweep.path / RUNS / Path(name).name
@@ -46,7 +48,7 @@ def outcomes(sweep: Sweep) -> Iterator[RunOutcome]:
         except InputError as error:
             yield RunOutcome(name, parameters, "damaged", str(error))
         else:
-            yield outcome_of(run, name)._replace(parameters=parameters)
+            yield outcome_of(run, name, burn_in)._replace(parameters=parameters)
 
 
 def write_summary(folder: Path) -> Path:
@@ -57,11 +59,12 @@ def write_summary(folder: Path) -> Path:
     return save_summary(sweep, outcomes(sweep))
 
 
-def save_summary(sweep: Sweep, runs: Iterable[RunOutcome]) -> Path:
+def save_summary(sweep: Sweep, runs: Iterable[RunOutcome], burn_in: int = 0) -> Path:
     measures, path = kind_named(sweep.config["model"]).measures, sweep.path / "summary.csv"
     keys = [key for cell in sweep.manifest["cells"] for key in cell["parameters"]]
     results = [*measures.labels, *measures.failures.values(), *_USAGE]
     columns = list(dict.fromkeys(["run", *keys, "trial", "seed", "status", *results, "message"]))
+    columns += ["burn_in"] * bool(burn_in and measures.after_burn_in)
     with disk_faults(path):
         write_csv(path, columns, (list(map(_row(run).get, columns)) for run in runs))
     return path
@@ -77,6 +80,6 @@ def _row(outcome: RunOutcome) -> dict[str, Any]:
         row |= outcome.run.manifest["usage"] | {"seed": outcome.run.config["seed"]}
     if outcome.trial:
         checks = kind_named(outcome.trial.run.config["model"]).measures.failures
-        row |= outcome.trial.measures
+        row |= outcome.trial.measures | {"burn_in": outcome.trial.burn_in}
         row |= {column: outcome.trial.checks[name] for name, column in checks.items()}
     return row

@@ -1,0 +1,72 @@
+"""The effects of a study's factors as tables, and the trials that a fuller study needs."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from coopsim.analysis.report.design import Design
+from coopsim.analysis.report.labels import Labels, mid_sentence
+from coopsim.analysis.report.page import Content, Table
+from coopsim.analysis.statistics.power import trials_needed
+
+_PLANNED_FOR = (0.02, 0.05, 0.1)
+_HEADERS = {"p_holm": "corrected p", "effect_size": "effect size"}
+_ONLY_SAVED = ("kind", "paired", "sd", "span", "unit")
+
+
+def effect_tables(
+    designs: Sequence[Design], labels: Labels, detect: float | None
+) -> Iterator[Content]:
+    designs = [design for design in designs if design.effects]
+    tables = []
+    for design in designs:
+        for measure, rows in design.effects.items():
+            for name, term in design.terms(measure).items():
+                labels.learn(name, labels.term(term))
+            tables.append(rows.assign(measure=measure, study=design.title))
+        heading = f"{design.title}: " if len(designs) > 1 else ""
+        measure, rows = next(iter(design.effects.items()))
+        what = mid_sentence(labels(design.measures.labels[measure]))
+        caption = f"{heading}Effects on {what}. {_method(rows)}"
+        yield Table("effects-main", caption, rows, _HEADERS, only_saved=_ONLY_SAVED)
+        yield from _planning(design, rows, heading, detect)
+    if tables:
+        frame = pd.concat(tables, ignore_index=True)
+        yield Table(
+            "effects",
+            "Effects on every measure, with 95% intervals. Each measure's p-values are corrected "
+            "as a family of their own, so name the measure before looking.",
+            frame[["measure", *frame.columns.drop("measure")]],
+            _HEADERS,
+            only_saved=(*_ONLY_SAVED, *["study"] * (len(designs) == 1)),
+        )
+
+
+def _method(rows: pd.DataFrame) -> str:
+    unit = rows["unit"].iloc[0]
+    slopes = " A slope is the change for one unit of its key." * ("slope" in set(rows["kind"]))
+    unpaired = rows["n"].gt(0) & ~rows["paired"]
+    welch = f" Where conditions share no {unit}, the test is Welch's." * any(unpaired)
+    return (
+        f"Estimates with 95% intervals, paired by {unit} and averaged over any other factors; n "
+        f"counts the {unit}s that have every run of the term.{slopes}{welch} p is from a two-sided "
+        "t-test, and is corrected for all the rows by Holm's method; the intervals are not "
+        "corrected. The effect size is Cohen's d for paired data."
+    )
+
+
+def _planning(
+    design: Design, pilot: pd.DataFrame, heading: str, detect: float | None
+) -> Iterator[Content]:
+    if design.unit != "trial" or not (pilot["sd"] > 0).any():
+        return
+    frame = pd.concat(trials_needed(pilot, size) for size in ([detect] if detect else _PLANNED_FOR))
+    yield Table(
+        "trials-needed",
+        f"{heading}Taking this study as a pilot: the trials in all that give an 80% chance of "
+        "finding a true effect of this size, after the correction. For a slope, the effect is the "
+        "change from its lowest value to its highest. Few trials often understate the spread, so "
+        "the cautious number takes it at its upper 80% confidence limit.",
+        frame.sort_index(kind="stable"),
+        {"trials_cautious": "trials, cautiously"},
+    )

@@ -1,0 +1,142 @@
+"""A study's result in a few plain sentences, which claim no more than its tests support."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.design import Design
+from coopsim.analysis.report.formatting import number, p_value
+from coopsim.analysis.report.labels import Labels, mid_sentence
+from coopsim.analysis.report.methods import either
+from coopsim.analysis.statistics.intervals import SIGNIFICANCE
+from coopsim.analysis.statistics.terms import Contrast, Term
+
+_MOST_SENTENCES = 4
+
+
+def level_of(condition: Condition, labels: Labels) -> str:
+    """The main measure of a condition that is compared with no other."""
+    name, label = next(iter(condition.kind.measures.labels.items()))
+    mean, low, high = condition.over_trials([name]).values()
+    what, trials = mid_sentence(labels(label)), len(condition.trials)
+    if math.isnan(mean):
+        return f"In {labels(condition.name)}, no decision gives a {what}."
+    spread = f" (95% interval {number(low)} to {number(high)}, over {trials} trials)"
+    return (
+        f"In {labels(condition.name)}, the {what} was {number(mean)}"
+        f"{'' if math.isnan(low) else spread}. {_basis([condition])}"
+    )
+
+
+def findings(design: Design, labels: Labels) -> Iterator[str]:
+    """A paragraph of effects on the main measure, and one on what they rest on."""
+    measure, rows = next(iter(design.effects.items()))
+    terms, rows = design.terms(measure), rows[rows["estimate"].notna()]
+    clear = rows[rows["p_holm"] < SIGNIFICANCE]
+    # The steps along a number are told only where its slope is not clear, as then it may bend.
+    slopes = set(rows.loc[rows["kind"] == "slope", "term"])
+    bending = slopes - set(clear["term"])
+    told = [
+        row
+        for row in rows.itertuples()
+        if row.kind != "contrast"
+        or (key := terms[row.term].contrasts[0].key) not in slopes
+        or (key in bending and row.Index in clear.index)
+    ]
+    strongest = sorted(told, key=lambda row: (row.p, -abs(row.estimate * row.span)))
+    shown = sorted(strongest[:_MOST_SENTENCES], key=lambda row: row.Index)
+    wording = _Wording(design, measure, labels)
+    yield " ".join(wording.sentence(terms[row.term], row) for row in shown)
+    tests, unit = int(rows["p"].count()), rows["unit"].iloc[0]
+    counts = either(sorted({len(condition.trials) for condition in design.analysed}))
+    text = f"The {len(design.analysed):,} conditions had {counts} trial{'s' * (counts != '1')} each"
+    if not tests:
+        text += ". A test needs two trials of each, so these differences may be chance."
+    elif unit == "trial":
+        text += ", and are compared within each trial."
+    else:
+        text += (
+            f", so they are compared {unit} by {unit}. That holds for the agents of this one "
+            "trial; run more trials to allow for how populations vary."
+        )
+    if tests > 1:
+        text += f" Holm's correction covers {tests:,} tests, of which {len(clear):,} passed."
+    if len(design.factors) > 1:
+        text += " Each factor's effect is averaged over the others."
+    yield f"{text} {_basis(design.analysed)}"
+
+
+def _basis(conditions: Sequence[Condition]) -> str:
+    burn_in = conditions[0].first.burn_in
+    left_out = f"Averages over time start after step {burn_in:,}. " * bool(burn_in)
+    return f"{left_out}Decisions came from: {either(c.decided_by for c in conditions)}."
+
+
+class _Wording:
+    def __init__(self, design: Design, measure: str, labels: Labels) -> None:
+        self._design, self._measure, self._labels = design, measure, labels
+        self._what = mid_sentence(labels(design.measures.labels[measure]))
+
+    def sentence(self, term: Term, row: Any) -> str:
+        change = row.estimate * row.span
+        # Nothing is clear without a test, but what was the same every time can be stated as such.
+        claimed = math.isnan(row.p) or row.p_holm < SIGNIFICANCE or row.sd == 0
+        if len(term.contrasts) == 1:
+            text = self._main_effect(term.contrasts[0], change, claimed)
+        else:
+            text = self._interaction(term, change, claimed)
+        if row.sd == 0:
+            text += f" in each of {row.n:,} {row.unit}s"
+        elif not math.isnan(row.p):
+            # Where the words carry the sign, the numbers are sizes.
+            sign = -1 if claimed and change < 0 else 1
+            low, high = sorted(sign * row.span * end for end in (row.low, row.high))
+            p = p_value(row.p_holm)
+            test = f"p {p[0]} {p[1:]}" if p.startswith("<") else f"p = {p}"
+            corrected = "corrected " if self._design.effects[self._measure]["p"].count() > 1 else ""
+            text += f" (95% interval {number(low)} to {number(high)}, {corrected}{test})"
+        return f"{text[0].upper()}{text[1:]}."
+
+    def _main_effect(self, contrast: Contrast, change: float, claimed: bool) -> str:
+        what, size, move = self._what, number(abs(change)), self._move(contrast)
+        if not claimed:
+            return f"{move} had no clear effect on the {what}: the change was {number(change)}"
+        if not change:
+            return f"{move} left the {what} unchanged"
+        return f"{move} {'raised' if change > 0 else 'lowered'} the {what} by {size}"
+
+    def _interaction(self, term: Term, change: float, claimed: bool) -> str:
+        first, second = term.contrasts
+        effect = f"the effect of {self._move(first)}"
+        at, other = (self._labels.setting(second.key, v) for v in (second.level, second.baseline))
+        if not claimed:
+            return (
+                f"{effect} did not clearly differ between {at} and {other}: the difference was "
+                f"{number(change)}"
+            )
+        if not change:
+            return f"{effect} was the same with {at} as with {other}"
+        own, base = (self._simple(first, second.key, v) for v in (second.level, second.baseline))
+        if not math.isclose(own - base, change):  # a fitted line, or trials that lack a run
+            direction = "more positive" if change > 0 else "more negative"
+            return f"{effect} was {direction} with {at} than with {other}, by {number(abs(change))}"
+        strength = "weaker" if abs(own) < abs(base) else "stronger"
+        return (
+            f"{effect} was {strength} with {at} ({number(own)}) than with {other} "
+            f"({number(base)}), a difference of {number(abs(change))}"
+        )
+
+    def _simple(self, contrast: Contrast, key: str, value: Any) -> float:
+        rows = self._design.effects_on(self._measure, {key: value}).query("term == @contrast.name")
+        return float((rows["estimate"] * rows["span"]).mean())
+
+    def _move(self, contrast: Contrast) -> str:
+        key, labels = contrast.key, self._labels
+        start, end = (labels.value(key, value) for value in (contrast.baseline, contrast.level))
+        if contrast.is_slope:
+            fitted = ", along a fitted line," * (len(contrast.weights) > 2)
+            return f"raising the {mid_sentence(labels.key(key))} from {start} to {end}{fitted}"
+        if key in ("condition", "population"):
+            return f"changing from {start} to {end}"
+        return f"changing the {mid_sentence(labels.key(key))} from {start} to {end}"

@@ -1,0 +1,90 @@
+"""A table in LaTeX, which compiles whatever its text and size."""
+
+import re
+import unicodedata
+
+from coopsim.analysis.report.formatting import columns
+from coopsim.analysis.report.labels import Labels
+from coopsim.analysis.report.page import Table
+
+_ROWS_A_PAGE = 32
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
+    "sigma tau upsilon phi chi psi omega"
+)
+_LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    **{chr(0x3B1 + i): rf"$\{name}$" for i, name in enumerate(_GREEK.split()) if name != "o"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # at the start of a row it would be read as the line break's argument
+    "]": "{]}",
+    "*": "{*}",
+    "−": "$-$",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "×": r"$\times$",
+    "±": r"$\pm$",
+    "°": r"$^\circ$",
+}
+# What pdfLaTeX sets with no package: these, and Latin letters with any accent but the ogonek.
+_SETTABLE, _OGONEK = "ßæÆøØœŒłŁ¡¿–—‘’“”…", "\u0328"
+_UNICODE = [
+    "% Characters that pdfLaTeX cannot set are shown by their codes. To see them, use XeLaTeX or",
+    "% LuaLaTeX with a font that has them.",
+    r"\providecommand{\unicodetext}[2]{\ifdefined\Umathchar#1\else#2\fi}",
+]
+
+
+def latex(table: Table, name: str, labels: Labels) -> str:
+    """A float labelled tab:NAME. A long table is continued in further floats."""
+    shown = columns(table, labels)
+    cells = [
+        [f"{value} {interval}" for value, interval in zip(c.values, c.intervals, strict=True)]
+        for c in shown
+    ]
+    header, *rows = (
+        " & ".join(map(_escape, row)) + r" \\"
+        for row in [[column.header for column in shown], *zip(*cells, strict=True)]
+    )
+    alignment, lines = "".join("r" if column.numeric else "l" for column in shown) or "l", []
+    for start in range(0, max(len(rows), 1), _ROWS_A_PAGE):
+        caption = rf"\caption{{{_escape(table.caption)}}}\label{{tab:{name}}}"
+        lines += [
+            *[r"\clearpage"] * bool(start),
+            r"\begin{table}",
+            r"\centering",
+            rf"Table~\ref{{tab:{name}}}, continued.\par" if start else caption,
+            r"\smallskip",
+            r"\providecommand{\resizebox}[3]{#3}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *rows[start : start + _ROWS_A_PAGE],
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+    needs = [r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, it shrinks to fit."]
+    needs += _UNICODE * any(r"\unicodetext" in line for line in lines)
+    return "\n".join([*needs, *lines]) + "\n"
+
+
+def _escape(text: str) -> str:
+    plain = re.sub(r"[\s\0-\x1f\x7f-\x9f]+", " ", unicodedata.normalize("NFC", text)).strip()
+    return "".join(map(_character, plain))
+
+
+def _character(mark: str) -> str:
+    if mark in _LATEX or mark.isascii() or mark in _SETTABLE:
+        return _LATEX.get(mark, mark)
+    letter, *accents = unicodedata.normalize("NFD", mark)
+    if mark < "\u0180" and letter.isascii() and _OGONEK not in accents:
+        return mark
+    return rf"\unicodetext{{{mark}}}{{(U+{ord(mark):04X})}}"

@@ -1,0 +1,44 @@
+"""What a user may set about a report, on the command line or in the study's report.yaml."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field, field_validator
+
+from coopsim.configs.block import BadKey, Block, Number, Whole
+from coopsim.configs.files.yaml import Document, read_document, validate
+
+OPTIONS_FILE = "report.yaml"
+
+
+class ReportOptions(Block):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    burn_in: Whole = Field(0, ge=0)  # steps that time averages leave out
+    detect: Number | None = Field(None, gt=0)  # the effect to plan trials for
+    pdf: bool = False  # of every figure's panels, which is slow; otherwise of the main figure's
+    baseline: dict[str, bool | int | float | str] = Field(default_factory=dict)  # by factor
+    labels: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("labels")
+    @classmethod
+    def _no_chains(cls, labels: dict[str, str]) -> dict[str, str]:
+        for name, words in labels.items():
+            if not words:
+                raise BadKey(name, "needs words")
+            if labels.get(words, words) != words:
+                raise BadKey(name, f"its words, {words}, are themselves given a label")
+        return labels
+
+
+def read_options(folder: Path, given: Mapping[str, Any]) -> ReportOptions:
+    """The folder's options, with those `given` laid over them."""
+    stored = ReportOptions()
+    if (folder / OPTIONS_FILE).is_file():
+        document = read_document(folder / OPTIONS_FILE)
+        stored = validate(ReportOptions, document.data, document.fault)
+    asked = {key: value for key, value in given.items() if value is not None}
+    for key in ("baseline", "labels"):
+        asked[key] = getattr(stored, key) | dict(asked.get(key, {}))
+    return validate(ReportOptions, stored.model_dump() | asked, Document(asked).fault)

@@ -1,0 +1,79 @@
+"""A figure as files: SVG and PNG of the whole, and a PDF of each panel."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
+
+from coopsim.analysis.report.fonts import all_true_type, fit_fonts
+from coopsim.analysis.report.style import LABELS, styled
+
+_DPI = 200
+
+
+@contextmanager
+def _no_glyph_warnings() -> Iterator[None]:
+    """The page names the missing characters once."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+@styled
+@_no_glyph_warnings()
+def render(draw: Callable[[], Figure], svg: BinaryIO, png: BinaryIO) -> Figure:
+    figure = draw()
+    for text in figure.findobj(Text):
+        text.set_text(LABELS.get()(text.get_text()))
+    fit_fonts(figure)
+    figure.set_dpi(_DPI)
+    # Laid out once for all formats: the layout is most of the cost of saving.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
+    figure.savefig(svg, format="svg", dpi=_DPI, metadata={"Date": None})
+    return figure
+
+
+@styled
+@_no_glyph_warnings()
+def panel_pdfs(figure: Figure) -> list[bytes]:
+    """Each panel of a rendered figure, with the legend and the colour bar. It takes them apart."""
+    bars = [ax for ax in figure.axes if ax.get_label() == "<colorbar>"]
+    panels = [ax for ax in figure.axes if ax.get_visible() and ax not in bars]
+    # Journals ask for TrueType. Matplotlib can embed other fonts only as Type 3.
+    with matplotlib.rc_context({"pdf.fonttype": 42 if all_true_type(figure) else 3}):
+        if len(panels) < 2:
+            return [_pdf(figure, None)]
+        own_bars = [[bar] for bar in bars] if len(bars) == len(panels) else [bars] * len(panels)
+        return [_panel_pdf(figure, *each) for each in zip(panels, own_bars, strict=True)]
+
+
+def _panel_pdf(figure: Figure, panel: Any, bars: list[Any]) -> bytes:
+    for ax in figure.axes:
+        ax.set_visible(ax is panel or ax in bars)
+    inches, frame, box = figure.dpi_scale_trans, panel.get_position(), panel.get_tightbbox()
+    inch, fraction = 1 / figure.get_figwidth(), figure.transFigure.inverted()
+    for bar in bars:
+        bar.set_box_aspect(None)
+        left = box.transformed(fraction).x1 + 0.1 * inch
+        bar.set_position([left, frame.y0, 0.12 * inch, frame.height])
+        box = Bbox.union([box, bar.get_tightbbox()])
+    for legend in figure.legends:
+        legend.set_loc("upper center")
+        legend.set_bbox_to_anchor(((frame.x0 + frame.x1) / 2, box.transformed(fraction).y0))
+        box = Bbox.union([box, legend.get_window_extent()])
+    return _pdf(figure, box.transformed(inches.inverted()).padded(0.06))
+
+
+def _pdf(figure: Figure, box: Bbox | None) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="pdf", dpi=_DPI, bbox_inches=box, metadata={"CreationDate": None})
+    return file.getvalue()
