@@ -81,7 +81,7 @@ def test_a_newer_edition_opens_but_is_not_run(tmp_path):
 @pytest.mark.parametrize(
     ("config", "readers"),
     [
-        (swarm({"backend": "scripted"}), ["swarm.policies.read_move"]),
+        (swarm({"backend": "scripted"}), ["swarm.dialogues.read_move"]),
         (
             dyadic({"backend": "scripted"}, stage="verified"),
             [f"dyadic.policies.read_{what}" for what in ("label", "verdict", "answer")],

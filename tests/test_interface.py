@@ -11,7 +11,8 @@ import typer
 from coopsim import Run, Sweep, cli
 from coopsim.configs.llm import BudgetConfig, LlmConfig, Price
 from coopsim.configs.models.dyadic import DyadicConfig, DyadicPack, Example
-from coopsim.configs.models.swarm import SwarmConfig, SwarmPack
+from coopsim.configs.models.swarm import SwarmConfig
+from coopsim.configs.models.swarm_pack import SwarmPack
 from coopsim.configs.personality import Personality, built_in_personalities, rules_block
 from coopsim.configs.presets import presets
 from coopsim.configs.reading import STUDY_KEYS

@@ -16,3 +16,14 @@ def traits_json(traits: Mapping[str, float]) -> str:
 
 def fill_turns(turns: Turns, values: Mapping[str, Any]) -> tuple[Message, ...]:
     return tuple(Message(role, render(source, values)) for role, source in turn_sources(turns))
+
+
+def shortened(text: str, limit: int) -> tuple[str, bool]:
+    """What one agent wrote for a later prompt, on one line; and whether it had to be cut."""
+    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    return line[:limit], len(line) > limit
+
+
+def as_quotation(text: str) -> str:
+    """A JSON string, in which no chat template's special token, such as <|im_end|>, can stand."""
+    return json.dumps(text, ensure_ascii=False).replace("<", "\\u003c").replace("[", "\\u005b")

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.llm import LlmConfig
+from coopsim.configs.models.shared import RunConfig, player_models
 from coopsim.configs.personality import Personality, Spread
 from coopsim.games import Floats, Ints
 from coopsim.llm.client import derive_seed
@@ -88,6 +89,12 @@ class Roster:
     def _rule_columns(self) -> dict[str, NDArray[Any]]:
         return {"rule": self.rule}
 
+    def llm_of(self, index: int) -> LlmConfig:
+        """Of an agent that is prompted."""
+        llm = self.config.llm_of(self.config.personalities[self.personality[index]])
+        assert llm is not None
+        return llm
+
     def traits_of(self, index: int) -> Mapping[str, float]:
         values = ((name, values.item(index)) for name, values in self.traits.items())
         return MappingProxyType({name: value for name, value in values if value == value})
@@ -107,6 +114,9 @@ class Roster:
             "decided_by": self.decided_by,
             **self._rule_columns(),
         }
+        if any(personality.llm for personality in self.config.prompted):
+            models = player_models(self.config.model_dump())
+            columns["llm"] = np.array([models.get(name) for name in self.personality], dtype=object)
         if self.participant.any():
             columns["participant"] = self.participant
         return columns | {f"trait_{name}": values for name, values in self.traits.items()}
@@ -120,6 +130,8 @@ def default_rule_notes(config: RunConfig) -> list[str]:
         if count and config.decider(personality) == "rules":
             if config.model not in personality.rules:
                 notes.append(f"{name} names no {config.model} rule, so it plays by {default}.")
+            if personality.llm:
+                notes.append(f"The study has no llm, so rules decide for {name} despite its own.")
             if personality.has_traits or personality.has_persona:
                 notes.append(f"Rules decide for {name}, so its traits or persona have no effect.")
     return notes

@@ -1,6 +1,6 @@
 """Step 3 of a config: read the files that it names, and check the whole against its schema."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from coopsim.configs.block import BadKey, plain_key, suggest
 from coopsim.configs.files.text import user_path
 from coopsim.configs.files.yaml import Document, validate
 from coopsim.configs.layering import Layered, layer
-from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.models.shared import RunConfig, for_a_script
 from coopsim.configs.packs import read_pack
 from coopsim.configs.personality import Personality
 from coopsim.configs.population import resolve_population
@@ -27,6 +27,10 @@ def check(layered: Layered) -> RunConfig:
         values["population"], values["personalities"] = resolve_population(
             schema.default_population if population is None else population, defined, folder
         )
+    if layered.is_rehearsal:
+        values["personalities"] = for_a_script(values["personalities"])
+    elif "llm" not in values and any(each.llm for each in values["personalities"].values()):
+        values["llm"] = _llm_to_lay_over(values["personalities"].values(), layered)
     with _faults_of("prompts", layered) as folder:
         if schema.pack and isinstance(prompts := values.get("prompts") or "default", str | Path):
             values["prompts"] = read_pack(schema.pack, str(prompts), folder)
@@ -56,6 +60,22 @@ def _schema_of(layered: Layered) -> type[RunConfig]:
     if kind is None:
         raise layered.fault(("model",), f"must be {' or '.join(KINDS)}")
     return kind.schema
+
+
+def _llm_to_lay_over(personalities: Iterable[Personality], layered: Layered) -> dict[str, Any]:
+    """A study needs no `llm` block if all who would be prompted bring a whole one."""
+    prompted = [each for each in personalities if not (each.policy or each.scripted)]
+    for each in prompted:
+        own = each.llm or {}
+        if "backend" not in own or not (own.get("model") or own["backend"] == "scripted"):
+            raise layered.fault(
+                ("llm",),
+                f"is required, as a personality has its own and {each.name} names no backend and "
+                "model; for rules alone, write llm: null",
+            )
+    return {
+        key: value for key, value in (prompted[0].llm or {}).items() if key in ("backend", "model")
+    }
 
 
 def _defined_personalities(layered: Layered, folder: Path) -> dict[str, Personality]:

@@ -27,6 +27,12 @@ class Layered:
         document = self.settings[0].document if self.settings else Document({})
         return related[-1] if related else Setting(keys, None, document, ())
 
+    @property
+    def is_rehearsal(self) -> bool:
+        """Whether `llm.backend: scripted` is laid over whatever the config names."""
+        source = self.source(("llm", "backend"))
+        return len(source.keys) == 2 and plain_key(source.value) == "scripted"
+
     def fault(self, keys: Keys, message: str) -> InputError:
         source = self.source(keys)
         place = (*source.place, *keys[len(source.keys) :])
@@ -80,8 +86,7 @@ def merge(settings: Sequence[Setting]) -> dict[str, Any]:
 
 def _script_the_judge_too(layered: Layered) -> None:
     """`llm.backend: scripted` over a real model scripts its judge too, so that nothing is paid."""
-    source = layered.source(("llm", "backend"))
-    if len(source.keys) == 2 and plain_key(source.value) == "scripted":
+    if layered.is_rehearsal:
         for block in map(layered.values.get, ("llm", "judge")):
             if isinstance(block, dict):
                 block |= {"base_url": None, "api_key_env": None}

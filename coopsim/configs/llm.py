@@ -14,6 +14,9 @@ from coopsim.configs.files.templates import try_template
 
 BackendName = Literal["transformers", "vllm", "gemini", "openai", "scripted"]
 IN_PROCESS_BACKENDS = ("transformers", "vllm", "scripted")
+SAMPLING_KEYS = ("temperature", "max_tokens", "structured", "thinking")
+# What belongs to one model or one server is not handed to another.
+_BELONGINGS = {"model": ("chat_format", "price"), "base_url": ("api_key_env", "price")}
 CHAT_FORMAT_NAMES = {"messages", "add_generation_prompt"}
 _SECRET_NAME = re.compile(
     r"(api[-_]?key|authorization|password|secret|credentials|(^|[-_])token)$", re.IGNORECASE
@@ -33,6 +36,12 @@ class BudgetConfig(Block):
 
     usd: Number | None = Field(None, ge=0)
     calls: Whole | None = Field(None, ge=0)
+
+
+def handed_down(block: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """What a block of the same backend inherits from another."""
+    changed = [key for key in _BELONGINGS if own.get(key, block.get(key)) != block.get(key)]
+    return {k: v for k, v in block.items() if not any(k in _BELONGINGS[key] for key in changed)}
 
 
 class LlmConfig(Block):
@@ -134,6 +143,16 @@ class LlmConfig(Block):
             if self.backend in IN_PROCESS_BACKENDS and getattr(self, key) is not None:
                 raise BadKey(key, f"has no effect with the {self.backend} backend; use openai")
         return self
+
+    def overlaid(self, own: Mapping[str, Any]) -> "LlmConfig":
+        """With a personality's keys laid over it. Another backend inherits the sampling alone."""
+        if own.get("backend", self.backend) != self.backend:
+            inherited = self.model_dump(include=set(SAMPLING_KEYS))
+        else:
+            inherited = handed_down(self.model_dump(), own)
+            if own.get("model", self.model) != self.model:
+                inherited["options"].pop("revision", None)
+        return LlmConfig.model_validate(inherited | dict(own))
 
     @property
     def connection(self) -> str:

@@ -15,7 +15,9 @@ from pydantic import (
 )
 
 from coopsim.configs.block import BadKey, Block, Number, plain_key
+from coopsim.configs.files.text import user_path
 from coopsim.configs.files.yaml import read_document, validate
+from coopsim.configs.llm import LlmConfig
 from coopsim.kinds import KINDS
 from coopsim.kinds.record import Kind
 
@@ -82,6 +84,15 @@ def _rules_by_model(rules: Any) -> dict[str, Any]:
     return {name: rule for name, rule in checked if rule is not None}
 
 
+def _own_llm(block: Any) -> Any:
+    """Only the keys that are given, each checked and spelled as in a whole `llm` block."""
+    if not isinstance(block, Mapping):
+        return block
+    given = LlmConfig.spell_keys(block)
+    whole = LlmConfig.model_validate({"backend": "openai", "model": "any"} | given)
+    return whole.model_dump(mode="json", include=set(given)) or None
+
+
 class Participant(Block):
     """A real person, played by one agent."""
 
@@ -105,6 +116,7 @@ class Personality(Block):
     scripted: bool = False
     policy: str | None = None
     participants: tuple[Participant, ...] = ()
+    llm: Annotated[dict[str, Any] | None, BeforeValidator(_own_llm)] = None
     # Where `policy` is looked for first. It belongs to this machine, so it is never stored.
     _folder: Path | None = None
 
@@ -118,6 +130,8 @@ class Personality(Block):
             raise BadKey("policy", "must be module:Class, or the name of an installed policy")
         if self.policy is not None and self.scripted:
             raise BadKey("scripted", "an agent follows its rules or its policy, not both")
+        if self.llm and (self.policy or self.scripted):
+            raise BadKey("llm", f"has no effect with {'policy' if self.policy else 'scripted'}")
         return self
 
     @property
@@ -126,6 +140,9 @@ class Personality(Block):
 
     def found_in(self, folder: Path) -> Self:
         located = self.model_copy()
+        if str((self.llm or {}).get("model")).startswith(("./", "../")) and self.llm:
+            model = str(user_path(self.llm["model"], folder).resolve())
+            located = self.model_copy(update={"llm": self.llm | {"model": model}})
         located._folder = folder
         return located
 

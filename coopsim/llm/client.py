@@ -42,11 +42,19 @@ def thinking_asked(llm: LlmConfig, constrained: bool) -> bool | None:
     return {"on": True, "off": False}.get(llm.thinking, False if constrained else None)
 
 
+def block_of(role: str, config: RunConfig) -> str:
+    """Where the user sets the model of an entry of `roles`."""
+    name, _, personality = role.partition(":")
+    return (
+        f"{personality}'s llm" if personality else "llm" if name in config.agent_roles else "judge"
+    )
+
+
 def check_budget(config: RunConfig) -> None:
     if config.budget and config.budget.usd is not None:
         for role, llm in config.roles.items():
             if cost(llm, 1, 1) is None:
-                block = "llm" if role == "player" else "judge"
+                block = block_of(role, config)
                 raise InputError(
                     f"budget.usd: no price is known for {llm.model}; give {block}.price as "
                     "{input: ..., output: ...} in dollars per million tokens"
@@ -69,6 +77,7 @@ class Client:
         self.decided = self.deciding = 0  # progress within the current batch of decisions
         self.notes: set[str] = set()  # on the backends' fallbacks
         self._roles, self._seed, self._name = config.roles, config.seed or 0, name
+        self.personalities: Any = ()  # by place in the roster, as some may have their own model
         self._thinking_asked = as_of(config.edition, thinking_asked)
         self._new_readings: list[tuple[CallKey, Reply, Reading]] = []
 
@@ -84,6 +93,16 @@ class Client:
         check_budget(config)
         return cls(config, Journal(), Switchboard(Limits(config.budget), backend))
 
+    def role_of(self, key: CallKey) -> str:
+        """The entry of the config's `roles` that answers this call."""
+        if not len(self.personalities):
+            return key.role
+        own = f"{key.role}:{self.personalities[key.agent_id - 1]}"
+        return own if own in self._roles else key.role
+
+    def llm_of(self, key: CallKey) -> LlmConfig:
+        return self._roles[self.role_of(key)]
+
     def call(
         self,
         key: CallKey,
@@ -92,12 +111,14 @@ class Client:
         schema: Mapping[str, Any] | None = None,
         choices: tuple[str, ...] | None = None,
         exact: bool = False,
+        least_tokens: int = 0,
     ) -> tuple[CallKey, Request]:
         """What a dialogue yields, with the settings of the key's role."""
-        llm = self._roles[key.role]
+        llm = self.llm_of(key)
         if not (llm.structured or exact):
             schema = choices = None
-        seed, max_tokens = derive_seed(self._seed, *key), 1 if exact else llm.max_tokens
+        seed = derive_seed(self._seed, *key)
+        max_tokens = 1 if exact else max(llm.max_tokens, least_tokens)
         thinking = self._thinking_asked(llm, bool(schema or choices or exact))
         form = (schema, choices, exact, llm.chat_format, thinking, llm.thinking == "auto")
         return key, Request(messages, llm.temperature, max_tokens, seed, *form)
@@ -122,8 +143,15 @@ class Client:
             raise Diverged(f"the journal diverges at {key}: it holds no reply there")
         return reply
 
-    def converse(self, dialogues: Sequence[Dialogue[Decided]]) -> list[Decided]:
-        """Run all the dialogues to their ends. Each goes on as soon as its own reply is in."""
+    def converse(
+        self,
+        dialogues: Sequence[Dialogue[Decided]],
+        before_paying: Callable[[], None] = lambda: None,
+    ) -> list[Decided]:
+        """Run all the dialogues to their ends. Each goes on as soon as its own reply is in.
+
+        `before_paying` may raise, each time that the dialogues need more than the journal has.
+        """
         exchange = Exchange(self._name, self.journal, self.notes)
         outcomes: dict[int, Decided] = {}
         channels: dict[str, Channel] = {}
@@ -135,6 +163,8 @@ class Client:
             while True:
                 jobs = [self._advance(dialogues, *each, outcomes, exchange) for each in answered]
                 self._save_readings()
+                if any(jobs):
+                    before_paying()
                 self._submit([job for job in jobs if job is not None], channels)
                 self.decided = len(outcomes)
                 if len(outcomes) + len(failures) == len(dialogues):
@@ -184,7 +214,7 @@ class Client:
             while True:
                 key, request = dialogues[position].send(reply)
                 if (reply := self.recorded(key, request)) is None:
-                    return PendingCall(exchange, position, key, request, self._roles[key.role])
+                    return PendingCall(exchange, position, key, request, self.llm_of(key))
         except StopIteration as end:
             outcomes[position] = end.value
             return None
@@ -195,7 +225,7 @@ class Client:
         follow_up = bool(channels)
         by_role: dict[str, list[PendingCall]] = {}
         for job in jobs:
-            by_role.setdefault(job.key.role, []).append(job)
+            by_role.setdefault(self.role_of(job.key), []).append(job)
         for role, same_role in by_role.items():
             if role not in channels:
                 assert self.switchboard is not None

@@ -163,6 +163,28 @@ class Journal:
         with self._access():
             self._db.execute("DELETE FROM unanswered WHERE id = ?", (try_id,))
 
+    def holds(self, key: CallKey) -> bool:
+        with self._access():
+            return (
+                self._db.execute(f"SELECT 1 FROM calls WHERE {_WHOSE}", key).fetchone() is not None
+            )
+
+    def latest_key(self) -> CallKey | None:
+        query = "SELECT step, agent_id, role, attempt FROM calls ORDER BY step DESC, rowid DESC"
+        with self._access():
+            row = self._db.execute(f"{query} LIMIT 1").fetchone()
+        return row and CallKey(*row)
+
+    def usage_by_agent(self) -> pd.DataFrame:
+        """Calls to models, their tokens, and their dollars where all have a price."""
+        query = """
+            SELECT agent_id, role, COUNT(*) AS calls, TOTAL(input_tokens) AS input_tokens,
+                TOTAL(output_tokens + thinking_tokens) AS output_tokens,
+                CASE WHEN COUNT(usd) = COUNT(*) THEN TOTAL(usd) END AS usd
+            FROM calls WHERE role != ? GROUP BY agent_id, role"""
+        with self._access():
+            return pd.read_sql_query(query, self._db, params=[POLICY_ROLE]).astype({"usd": float})
+
     def reading(self, key: CallKey, reply: Reply) -> Reading | None:
         with self._access():
             row = self._db.execute(f"SELECT reading FROM readings WHERE {_WHOSE}", key).fetchone()

@@ -75,6 +75,7 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
         # Mesa 4 counts no steps. `steps` includes the one being taken, as in Mesa 3.
         self.steps = self.steps_taken = 0
         self.config, self.client, self.roster = config, client, self.roster_class(config)
+        client.personalities = self.roster.personality
         self._set_up()
         # Mesa 3.3 alone keeps every model alive for good, through its id counter.
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
@@ -96,6 +97,9 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
         if stored is None or stored.shape != values.shape:
             return values
         return np.where(np.isclose(stored, values, rtol=1e-9, atol=1e-6), stored, values)
+
+    def refuse_empty_result(self) -> None:
+        """Raise if the run has ended without one readable decision of its language model."""
 
     def _collect(self) -> None:
         self.datacollector.collect(self)

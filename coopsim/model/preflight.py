@@ -11,6 +11,7 @@ from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.packs import Pack, read_pack
 from coopsim.llm.backend import Message
 from coopsim.llm.chat import apply_chat_format
+from coopsim.llm.client import block_of
 
 
 class Rehearsed(NamedTuple):
@@ -43,11 +44,11 @@ def preflight(config: RunConfig) -> None:
     if pack and pack == _default_pack(type(pack)) and not any(formats.values()):
         return  # the tests rehearse it
     for role, situation, messages in config.kind.rehearsal(config):
-        if role in formats:
+        for entry in (entry for entry in formats if entry.partition(":")[0] == role):
             with rehearsal("prompts", situation):
                 prompt = messages()
-            if chat_format := formats[role]:
-                key = "llm.chat_format" if role == "player" else "judge.chat_format"
+            if chat_format := formats[entry]:
+                key = f"{block_of(entry, config)}.chat_format"
                 with rehearsal(key, f"with the {role}'s turns"):
                     apply_chat_format(chat_format, prompt)
 

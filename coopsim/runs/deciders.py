@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from coopsim.configs.models.shared import language_models
+
 DECIDERS = {
     "rules": "rules",
     "llm": "a language model",
@@ -14,7 +16,7 @@ DECIDERS = {
 def who_decides(config: Mapping[str, Any], deciders: Iterable[str]) -> str:
     """The values of a `decided_by` column, in words."""
     words = {
-        "llm": (config.get("llm") or {}).get("model", "a language model"),
+        "llm": language_models(config),
         "scripted": "a test script",
         "python": "a Python policy",
         "rules": "rules",

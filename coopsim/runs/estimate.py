@@ -39,7 +39,7 @@ def estimate(study: Study) -> CostEstimate:
         for role, count, inputs, outputs, example, most_attempts in _calls(config):
             llm, calls = config.roles[role], cell.trials * np.array(count)
             total.calls = _plus(total.calls, calls)
-            total.most_calls += round(calls[0] * most_attempts)
+            total.most_calls += round(max(calls[0] * most_attempts, calls[1]))
             total.input_tokens = _plus(total.input_tokens, calls * inputs)
             total.output_tokens = _plus(total.output_tokens, calls * outputs)
             each = [cost(llm, round(i), round(o)) for i, o in zip(inputs, outputs, strict=True)]
@@ -64,4 +64,6 @@ def _calls(config: RunConfig) -> Iterator[ExpectedCalls]:
     roster = Roster(config)
     for personality, members in roster.groups():
         if personality in config.prompted:
-            yield from config.kind.estimate(config, roster, members)
+            for calls in config.kind.estimate(config, roster, members):
+                own = f"{calls.role}:{personality.name}"
+                yield calls._replace(role=own) if own in config.roles else calls

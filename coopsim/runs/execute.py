@@ -176,6 +176,8 @@ def _record(
             if client.switchboard:
                 model.decide_ahead()
             model.step()
+        if client.switchboard:
+            model.refuse_empty_result()
     except Exception as error:
         message = str(error) if isinstance(error, CoopsimError) else one_line(repr(error))
         with suppress(RunStopped):  # a full disk must not hide why the run ended

@@ -169,5 +169,6 @@ def _page(name: str, sides: Sides, decisions: Mapping[str, pd.DataFrame]) -> Pag
 
 
 def _decider(config: RunConfig) -> str:
-    decider = config.decider(config.personalities[next(iter(config.population))])
-    return config.llm.model if decider == "llm" and config.llm else DECIDERS[decider]
+    personality = config.personalities[next(iter(config.population))]
+    decider, llm = config.decider(personality), config.llm_of(personality)
+    return llm.model if decider == "llm" and llm else DECIDERS[decider]

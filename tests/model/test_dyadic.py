@@ -4,9 +4,10 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from coopsim import DyadicModel, RunStopped
+from coopsim import DyadicModel, RunStopped, load_run
 from coopsim.llm.backend import Reply
 from coopsim.llm.backends.scripted import ScriptedBackend
+from tests import calling
 
 ONE_GAME = {"S": [2], "T": [12]}
 
@@ -83,7 +84,7 @@ def test_after_50_attempts_a_decision_is_missing_and_never_a_defection():
 def test_a_judge_that_never_answers_stops_the_run_early():
     backend = ScriptedBackend(lambda request: "I pick A" if role_of(request) == "player" else "")
     model = DyadicModel(backend=backend, rng=1)
-    with pytest.raises(RunStopped, match=r"200 of the verifier's 200 .*judge\.max_tokens"):
+    with pytest.raises(RunStopped, match=r"(\d\d) of the verifier's \1 .*judge\.max_tokens"):
         model.run_model()
     assert len(model.calls) < 3 * 2420  # of over 200,000 otherwise
 
@@ -185,3 +186,32 @@ def test_exact_takes_242_passes_on_the_original_grid():
 def test_exact_marks_letters_that_the_server_did_not_list():
     assert set(table(exact({"A": 0.9}, 1))["status"]) == {"one_letter"}
     assert table(exact({}, 1))["cooperated"].isna().all()
+
+
+def test_a_model_that_can_never_be_read_is_stopped_early(tmp_path):
+    llm = {"backend": "scripted", "structured": False, "options": {"replies": "Lorem ipsum"}}
+    arguments = calling.run_arguments(calling.dyadic(llm, repetitions=8), tmp_path / "run")
+    paid = []
+    for more in ([], [], ["--set", "ask_again=true"]):
+        outcome = calling.coopsim(*arguments, *more)
+        assert (outcome.status, '"Lorem ipsum"' in outcome.complaint) == (3, True)
+        paid.append(len(load_run(tmp_path / "run").calls))
+    assert 32 <= paid[0] == paid[1] <= 40 < paid[2] <= 80
+    outcome = calling.coopsim(*arguments, "--set", "max_invalid_share=1")
+    assert (outcome.status, "not one of the model's decisions" in outcome.complaint) == (1, True)
+
+
+def test_the_judge_never_sees_thinking():
+    replies = iter(["<think>Suppose I pick A, but", "[THINK]A it is.[/THINK]I pick B."])
+
+    def script(request):
+        return "B" if request.choices else next(replies, "I pick B.")
+
+    model = DyadicModel(
+        games={"S": [3], "T": [12]}, stage="double", backend=ScriptedBackend(script), rng=1
+    )
+    model.step()
+    rows = model.datacollector.get_agent_vars_dataframe()
+    assert (sorted(rows["attempts"]), set(rows["reasoning"])) == ([1, 2], {"I pick B."})
+    judged = model.calls.query("role == 'extractor'")["prompt"]
+    assert (len(judged), judged.str.contains("Suppose|it is\\.").any()) == (2, False)

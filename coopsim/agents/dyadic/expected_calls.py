@@ -23,7 +23,7 @@ def expected_calls(config: DyadicConfig, roster: Roster, members: Ints) -> Itera
         yield ExpectedCalls("player", (passes, passes), token_range(prompt), (0, 1), prompt)
         return
     # The high case: every answer is rejected until it bypasses the verifier, or is unreadable once.
-    verified, most = config.stage == "verified", roles["player"].max_tokens
+    verified, most = config.stage == "verified", roster.llm_of(members[0]).max_tokens
     attempts = min(config.bypass_after + 1 if verified else 2, config.max_attempts)
     written = (1 if config.stage == "simple" else min(_SHORT_EXPLANATION, most), most)
     yield ExpectedCalls(

@@ -2,7 +2,6 @@
 
 import math
 import random
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -17,8 +16,7 @@ from coopsim.agents.dyadic.prompts import DyadicPrompts
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
 from coopsim.agents.python_policy import JournalledPolicy
 from coopsim.agents.replies.picks import read_answer, read_label, read_verdict
-from coopsim.agents.replies.thinking import answer_of
-from coopsim.agents.replies.unreadable import TooManyUnreadable
+from coopsim.agents.replies.unreadable import ReplyWatch
 from coopsim.agents.roster import Roster
 from coopsim.compat import as_of
 from coopsim.configs.models.dyadic import DyadicConfig
@@ -30,7 +28,6 @@ from coopsim.llm.journal import CallKey, Reading
 VERDICTS = ("good", "bad")
 # An extractor that had to name a letter would make up decisions that no player took.
 EXTRACTED = (*LABELS, "none")
-_ENOUGH_REPLIES = 200  # to judge the share of empty ones by
 
 
 class DyadicPolicies:
@@ -44,7 +41,8 @@ class DyadicPolicies:
             for personality, _ in roster.groups()
             if personality.policy
         }
-        self._scored: dict[tuple[Message, ...], Reply] = {}
+        self._scored: dict[tuple[str, tuple[Message, ...]], Reply] = {}  # by role and prompt
+        self._watch = ReplyWatch(config)
 
     def decide(self, seats: Sequence[Seat]) -> list[Choice]:
         choices: dict[Seat, Choice] = {}
@@ -84,13 +82,13 @@ class DyadicPolicies:
         return sorted(range(len(pack.examples)), key=lambda _: rng.random())[: pack.examples_shown]
 
     def _sampled(self, seats: list[Seat]) -> dict[Seat, Choice]:
-        self._replies, self._empty = Counter[str](), Counter[str]()
+        self._watch.start_batch(len(seats))
         # Calls go out in this order, so that each shares a long prefix with the one before.
         if self._config.stage == "verified":
             seats = sorted(seats, key=lambda seat: self.examples(seat, 1))
         else:
             seats = sorted(seats, key=lambda seat: (seat.game, seat.cooperate_label))
-        choices = self._client.converse([self._play(seat) for seat in seats])
+        choices = self._client.converse([self._play(seat) for seat in seats], self._watch.check)
         return dict(zip(seats, choices, strict=True))
 
     def _play(self, seat: Seat) -> Dialogue[Choice]:
@@ -120,20 +118,11 @@ class DyadicPolicies:
         messages: tuple[Message, ...],
         choices: tuple[str, ...] | None,
     ) -> Dialogue[Reading]:
-        """A model that cannot answer at all must not be paid for every attempt of every seat."""
         key = CallKey(seat.step, seat.player + 1, role, attempt)
         reply = yield self._client.call(key, messages, choices=choices)
-        self._replies[role] += 1
-        self._empty[role] += not answer_of(reply.text)
-        empty, replies = self._empty[role], self._replies[role]
-        limit = self._config.max_invalid_share
-        if replies >= _ENOUGH_REPLIES and empty > limit * replies and self._client.switchboard:
-            raise TooManyUnreadable(
-                f"{empty} of the {role}'s {replies} replies were empty. If thinking uses up "
-                f"{'llm' if role == 'player' else 'judge'}.max_tokens, raise that in a new run; "
-                f"to go on regardless, raise max_invalid_share from {limit:g}"
-            )
-        return self._client.as_read(key, reply, partial(self._read, role))
+        reading = self._client.as_read(key, reply, partial(self._read, role))
+        self._watch.count(self._client.role_of(key), reply.text, readable=bool(reading))
+        return reading
 
     def _read(self, role: str, reply: Reply) -> Reading:
         edition, cut_off = self._config.edition, reply.finish != "stop"
@@ -148,18 +137,21 @@ class DyadicPolicies:
 
     def _exact(self, seats: list[Seat]) -> dict[Seat, Choice]:
         """One pass for each distinct prompt, journalled under the first seat that needs it."""
-        prompts = [self.prompt(seat) for seat in seats]
-        new: dict[tuple[Message, ...], Seat] = {}
+        keys = [CallKey(seat.step, seat.player + 1, "player") for seat in seats]
+        prompts = list(zip(map(self._client.role_of, keys), map(self.prompt, seats), strict=True))
+        new: dict[tuple[str, tuple[Message, ...]], Seat] = {}
         for seat, prompt in zip(seats, prompts, strict=True):
             if prompt not in self._scored:
                 new.setdefault(prompt, seat)
         self._answered, self._low_masses = 0, list[float]()
-        replies = self._client.converse([self._score(*each, len(new)) for each in new.items()])
+        replies = self._client.converse(
+            [self._score(prompt, seat, len(new)) for (_, prompt), seat in new.items()]
+        )
         self._scored.update(zip(new, replies, strict=True))
-        temperature = self._config.llm.temperature if self._config.llm else 1.0
+        temperatures = (self._client.llm_of(key).temperature for key in keys)
         return {
             seat: weigh_letters(self._scored[prompt].logprobs or (), seat, temperature)
-            for seat, prompt in zip(seats, prompts, strict=True)
+            for seat, prompt, temperature in zip(seats, prompts, temperatures, strict=True)
         }
 
     def _score(self, prompt: tuple[Message, ...], seat: Seat, total: int) -> Dialogue[Reply]:

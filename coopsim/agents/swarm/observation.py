@@ -1,6 +1,7 @@
 """What an agent of the swarm decides from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from coopsim.agents.policy import Observation
@@ -30,7 +31,7 @@ class SwarmObservation(Observation):
     y: float
     strategy: Strategy
     score: float
-    neighbors: tuple[Neighbor, ...]  # nearest first
+    neighbors: tuple[Neighbor, ...]  # nearest first, unless the config shuffles them
     width: float
     radius: float
     max_speed: float
@@ -38,3 +39,6 @@ class SwarmObservation(Observation):
     S: float
     T: float
     P: float
+    # By a neighbour's id: what it has just said, and a prompted agent's own note on it.
+    messages: Mapping[int, str] = field(default_factory=dict)
+    impressions: Mapping[int, str] = field(default_factory=dict)

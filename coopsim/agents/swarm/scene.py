@@ -1,5 +1,6 @@
 """What the swarm's agents can see at one step, as arrays and as observations."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from coopsim.agents.roster import stream
 from coopsim.agents.swarm.arithmetic import trigonometry_of
 from coopsim.agents.swarm.equations import discounted_payoff
 from coopsim.agents.swarm.observation import Encounter, Neighbor, SwarmObservation
@@ -37,6 +39,8 @@ class Scene:
     scores: Floats
     pairs: Pairs
     histories: Histories
+    messages: NDArray[np.object_] | None = None  # each agent's latest
+    notes: Mapping[int, Mapping[int, str]] | None = None  # by place in the roster, then by id
 
     @cached_property
     def game(self) -> Game:
@@ -64,9 +68,18 @@ class Scene:
                 self.scores.item(index),
                 tuple(neighbors[index]),
                 *world,
+                *self._words_on(index, neighbors[index]),
             )
             for index in members.tolist()
         ]
+
+    def _words_on(self, index: int, neighbors: list[Neighbor]) -> tuple[dict[int, str], ...]:
+        """The neighbours' messages, and the agent's notes on them."""
+        if self.messages is None and not self.notes:
+            return ()
+        ids, notes = [each.agent_id for each in neighbors], (self.notes or {}).get(index, {})
+        said = () if self.messages is None else ((each, self.messages[each - 1]) for each in ids)
+        return {k: v for k, v in said if v}, {each: notes[each] for each in ids if each in notes}
 
     def _neighbors(self, members: Ints) -> dict[int, list[Neighbor]]:
         pairs, histories = self.pairs, self.histories
@@ -74,6 +87,9 @@ class Scene:
         reverse, pair = np.divmod(views, max(len(pairs.first), 1))
         # Rounded, so that equal distances are ordered by id on every machine.
         order = np.lexsort((self.viewed[views], pairs.distance[pair].round(9)))
+        if self.config.neighbor_order == "shuffled":
+            luck = stream(self.roster.seed, "neighbor order", self.step).random(len(self.viewers))
+            order = np.argsort(luck[views])
         views, pair, flipped = views[order], pair[order], reverse[order, None].astype(bool)
         first, second = histories.first_cooperated[pair], histories.second_cooperated[pair]
         own, other = np.where(flipped, second, first), np.where(flipped, first, second)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
 from coopsim.configs.files.templates import placeholders
-from coopsim.configs.llm import LlmConfig
+from coopsim.configs.llm import LlmConfig, handed_down
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig, with_defaults
 from coopsim.configs.packs import (
     SAMPLE_CHARACTER,
@@ -136,10 +136,7 @@ class DyadicConfig(RunConfig):
         given = {plain_key(key): value for key, value in judge.items()}
         inherited = {"structured": player.get("structured", True)}
         if "backend" not in given:
-            # What belongs to one model or one server is not handed to another.
-            own = {"model": ("chat_format", "price"), "base_url": ("api_key_env", "price")}
-            changed = [key for key in own if given.get(key, player.get(key)) != player.get(key)]
-            inherited = {k: v for k, v in player.items() if not any(k in own[c] for c in changed)}
+            inherited = handed_down(player, given)
         inherited.pop("thinking", None)  # a judge has too few tokens to think with
         return data | {
             "llm": with_defaults(llm, temperature=0.8, max_tokens=1000),
@@ -165,9 +162,9 @@ class DyadicConfig(RunConfig):
             raise BadKey("judge", "has no effect without an llm block")
         if self.exact and (self.llm is None or self.stage != "simple"):
             raise BadKey("exact", "needs an llm block and the simple stage")
-        if self.exact and self.llm and self.llm.thinking == "on":
+        if self.exact and any(llm.thinking == "on" for llm in self.roles.values()):
             raise BadKey("exact", "reads the reply's first token, so llm.thinking cannot be on")
-        if self.exact and self.llm and self.llm.backend == "gemini":
+        if self.exact and any(llm.backend == "gemini" for llm in self.roles.values()):
             raise BadKey("exact", "needs log-probabilities, which the gemini backend does not give")
         return self
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from coopsim.compat import NEWEST_EDITION
 from coopsim.configs.block import BadKey, Block, Whole, plain_key
-from coopsim.configs.llm import BudgetConfig, LlmConfig
+from coopsim.configs.llm import SAMPLING_KEYS, BudgetConfig, LlmConfig
 from coopsim.configs.packs import Pack, Turns, turn_placeholders
 from coopsim.configs.personality import Personality, Unit
 from coopsim.configs.population import head_counts
@@ -16,6 +16,41 @@ from coopsim.kinds.record import Kind
 
 MAX_AGENTS = 1_000_000
 Decider = Literal["rules", "llm", "scripted", "python"]
+
+
+def for_a_script(personalities: Mapping[str, Personality]) -> dict[str, Personality]:
+    """Without their own models, so that a rehearsal pays for nothing."""
+    return {
+        name: each.model_copy(
+            update={"llm": {k: v for k, v in each.llm.items() if k in SAMPLING_KEYS}}
+        )
+        if each.llm
+        else each
+        for name, each in personalities.items()
+    }
+
+
+def player_models(stored: Mapping[str, Any]) -> dict[str, str]:
+    """From a stored config: the model of each personality that is prompted."""
+    models = {}
+    for name, share in stored["population"].items() if stored.get("llm") else ():
+        personality = stored["personalities"][name]
+        if share and not (personality.get("policy") or personality.get("scripted")):
+            own = personality.get("llm") or {}
+            default = "script" if own.get("backend") == "scripted" else stored["llm"]["model"]
+            models[name] = own.get("model", default)
+    return models
+
+
+def language_models(stored: Mapping[str, Any]) -> str:
+    """The real models that play, in words."""
+    real = (
+        model
+        for name, model in player_models(stored).items()
+        if (stored["llm"] | (stored["personalities"][name].get("llm") or {}))["backend"]
+        != "scripted"
+    )
+    return " and ".join(dict.fromkeys(real)) or "a language model"
 
 
 class RunConfig(Block):
@@ -37,6 +72,7 @@ class RunConfig(Block):
     llm: LlmConfig | None = None
     budget: BudgetConfig | None = None
     max_invalid_share: Unit = 0.2
+    ask_again: bool = False
     _edition: int = NEWEST_EDITION  # no key sets it: a run's manifest holds it
 
     @property
@@ -77,7 +113,9 @@ class RunConfig(Block):
 
     def idle_keys(self) -> set[str]:
         """The keys, dotted or not, that cannot change this run's results."""
-        return {"budget", "max_invalid_share"} | (set() if self.roles else {"llm", "prompts"})
+        return {"budget", "max_invalid_share", "ask_again"} | (
+            set() if self.roles else {"llm", "prompts"}
+        )
 
     @property
     def counts(self) -> dict[str, int]:
@@ -86,9 +124,18 @@ class RunConfig(Block):
     def decider(self, personality: Personality) -> Decider:
         if personality.policy is not None:
             return "python"
-        if personality.scripted or self.llm is None:
+        if personality.scripted or (llm := self.llm_of(personality)) is None:
             return "rules"
-        return "scripted" if self.llm.backend == "scripted" else "llm"
+        return "scripted" if llm.backend == "scripted" else "llm"
+
+    def llm_of(self, personality: Personality) -> LlmConfig | None:
+        """The study's block, with the personality's own laid over it."""
+        return self.llm.overlaid(personality.llm) if self.llm and personality.llm else self.llm
+
+    @property
+    def agent_roles(self) -> tuple[str, ...]:
+        """The kinds of call that an agent's own model answers."""
+        return ("player",)
 
     @property
     def prompted(self) -> list[Personality]:
@@ -98,12 +145,20 @@ class RunConfig(Block):
 
     @property
     def roles(self) -> dict[str, LlmConfig]:
-        """The language model behind each kind of call that the run makes."""
-        return {"player": self.llm} if self.llm and self.prompted else {}
+        """The language model behind each kind of call that the run makes.
+
+        A personality with a block of its own has entries of its own, such as `player:NAME`.
+        """
+        return {
+            f"{role}:{personality.name}" if personality.llm else role: llm
+            for personality in self.prompted
+            if (llm := self.llm_of(personality))
+            for role in self.agent_roles
+        }
 
     def scripted(self) -> Self:
         """The config for a backend given as an object, so that no table credits a real model."""
-        settings = self.model_dump() | {"personalities": self.personalities}
+        settings = self.model_dump() | {"personalities": for_a_script(self.personalities)}
         script = {"backend": "scripted", "model": "script"}
         settings["llm"] = settings["llm"] or script
         for block in filter(None, (settings["llm"], settings.get("judge"))):
@@ -115,6 +170,14 @@ class RunConfig(Block):
         for name, count in self.counts.items():
             if self.population[name] and not count:
                 raise BadKey("population", f"{name}'s share is too small to give it one agent")
+        for personality in self.personalities.values():
+            try:
+                self.llm_of(personality)
+            except ValidationError as error:
+                problem = str(error.errors()[0].get("ctx", {}).get("error", "does not fit"))
+                raise BadKey(
+                    "llm", f"with {personality.name}'s own llm over it: {problem}"
+                ) from None
         for personality in self.prompted:
             for part in ("traits", "persona"):
                 shown = part in turn_placeholders(self.player_turns)

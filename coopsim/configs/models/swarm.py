@@ -1,42 +1,19 @@
-"""The swarm's settings, its rule for personalities, and its section of a prompt pack."""
+"""The swarm's settings, and its rule for personalities."""
 
-from types import SimpleNamespace
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig
-from coopsim.configs.packs import SAMPLE_CHARACTER, SAMPLE_PAYOFFS, Pack, Turns, tried_turns
+from coopsim.configs.models.swarm_pack import SwarmPack
+from coopsim.configs.packs import (
+    Turns,
+    turn_placeholders,
+)
 from coopsim.configs.personality import AnySpread, Unit
 from coopsim.configs.population import size_for_participants
-
-_MEMORY = SimpleNamespace(step=1, own_strategy="C", other_strategy="D", payoff=-0.2)
-_NEIGHBOR = SimpleNamespace(agent_id=2, distance=9.0, angle=90.0, strategy="D", history=(_MEMORY,))
-_SWARM = {
-    **SAMPLE_CHARACTER,
-    **vars(SAMPLE_PAYOFFS),
-    "width": 500.0,
-    "radius": 50.0,
-    "max_speed": 20.0,
-    "memory_length": 1,
-    "structured": True,
-    "state": "{}",
-    "neighbors": "[]",
-    "observation": SimpleNamespace(
-        step=1, agent_id=1, x=1.0, y=1.0, strategy="C", score=0.0, neighbors=(_NEIGHBOR,)
-    ),
-}
-
-
-class SwarmPack(Pack):
-    section = "swarm"
-    turns: Annotated[Turns, tried_turns(_SWARM)]
-
-    @model_validator(mode="after")
-    def _shows_the_neighbors(self) -> Self:
-        self._require("turns", "neighbors", "observation")
-        return self
 
 
 class SwarmRule(Block):
@@ -83,6 +60,13 @@ class SwarmConfig(RunConfig):
     mutation: Unit = 0.03
     memory_length: Whole = Field(1, ge=0, le=1000)
     payoffs: SwarmPayoffs = SwarmPayoffs()
+    unreadable: Annotated[Literal["cooperate", "retry", "keep"], AnyCase] = "cooperate"
+    deliberation: Annotated[Literal["none", "inline", "separate"], AnyCase] = "none"
+    memory_form: Annotated[Literal["records", "impressions", "both"], AnyCase] = "records"
+    messages: bool = False
+    neighbor_order: Annotated[Literal["nearest", "shuffled"], AnyCase] = "nearest"
+    max_message_length: Whole = Field(160, ge=10, le=2000)
+    max_note_length: Whole = Field(200, ge=10, le=2000)
     prompts: SwarmPack
 
     @classmethod
@@ -96,6 +80,53 @@ class SwarmConfig(RunConfig):
             if (rows := len(self.personalities[name].participants)) and count not in (0, rows):
                 raise BadKey("population", f"{name} has {rows} rows, but would get {count} agents")
         return self
+
+    @model_validator(mode="after")
+    def _prompts_tell_of_what_is_switched_on(self) -> Self:
+        shown, text = turn_placeholders(self.prompts.turns), str(self.prompts.turns).lower()
+        needs = {
+            "deliberation": self.deliberation != "none" and "reply_format",
+            "messages": self.messages and "reply_format",
+            "memory_form": self.memory_form != "records" and "memory_form",
+            "neighbor_order": self.neighbor_order != "nearest"
+            and "nearest" in text
+            and "neighbor_order",
+        }
+        for key, placeholder in needs.items() if self.prompted else ():
+            if placeholder and placeholder not in shown:
+                raise BadKey(
+                    "prompts",
+                    f"its turns never use {{{{ {placeholder} }}}}, so agents would not be told of "
+                    f"{key}; start from a new copy of the default pack",
+                )
+        noting = turn_placeholders(self.prompts.impressions)
+        for personality, part in product(self.prompted, ("traits", "persona")):
+            if self.with_impressions and getattr(personality, f"has_{part}") and part not in noting:
+                raise BadKey(
+                    "prompts", f"impressions never shows {personality.name}'s {{{{ {part} }}}}"
+                )
+        return self
+
+    @property
+    def with_impressions(self) -> bool:
+        return self.memory_form != "records"
+
+    @property
+    def agent_roles(self) -> tuple[str, ...]:
+        before = ("deliberation",) * (self.deliberation == "separate")
+        return ("player", *before, *("impressions",) * self.with_impressions)
+
+    def idle_keys(self) -> set[str]:
+        idle = super().idle_keys()
+        deciders = {self.decider(self.personalities[name]) for name, n in self.counts.items() if n}
+        if not self.roles:
+            idle |= {"unreadable", "deliberation", "memory_form", "max_note_length"}
+        if deciders == {"rules"}:
+            idle |= {"messages", "neighbor_order", "max_message_length"}
+        if self.memory_form == "impressions" and deciders <= {"llm", "scripted"}:
+            idle.add("memory_length")
+        idle |= set() if self.messages else {"max_message_length"}
+        return idle | (set() if self.with_impressions else {"max_note_length"})
 
     @property
     def population_size(self) -> int:

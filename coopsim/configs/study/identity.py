@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from coopsim.compat.packs import released_defaults
 from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import one_line
 
@@ -25,14 +26,24 @@ def experiment(config: RunConfig) -> dict[str, Any]:
     """The settings that shape the run's results."""
     idle = config.idle_keys()
     settings = config.model_dump(mode="json", exclude=idle)
+
+    def shaping(llm: dict[str, Any], block: str) -> dict[str, Any]:
+        kept = without_operational_keys(llm)
+        return {key: value for key, value in kept.items() if f"{block}.{key}" not in idle}
+
     for block in ("llm", "judge"):
         if block in settings:
-            shaping = without_operational_keys(settings[block])
-            settings[block] = {k: v for k, v in shaping.items() if f"{block}.{k}" not in idle}
-    for personality in settings["personalities"].values():
+            settings[block] = shaping(settings[block], block)
+    for name, personality in settings["personalities"].items():
         del personality["description"]
+        llm = personality["llm"] and config.roles.get(f"player:{name}")
+        personality["llm"] = llm and shaping(llm.model_dump(mode="json"), "llm")
         personality["rules"] = {config.model: personality["rules"].get(config.model)}
-    settings.get("prompts", {}).pop("name", None)
+    prompts = settings.get("prompts", {})
+    prompts.pop("name", None)
+    if config.pack and (superseded := released_defaults(config.model, prompts)):
+        default = config.pack.model_validate({}).model_dump(mode="json")
+        prompts |= {key: default[key] for key in superseded}
     return settings
 
 

@@ -13,8 +13,10 @@ from coopsim.agents.dyadic.agent import DyadicAgent
 from coopsim.agents.dyadic.policies import DyadicPolicies
 from coopsim.agents.dyadic.roster import DyadicRoster
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
+from coopsim.agents.replies.unreadable import quoted
 from coopsim.agents.roster import stream
 from coopsim.configs.models.dyadic import DyadicConfig
+from coopsim.errors import CoopsimError
 from coopsim.games import Game, other_label
 from coopsim.llm.backend import Backend
 from coopsim.model.base import CoopModel, Seed
@@ -47,6 +49,7 @@ class DyadicModel(CoopModel[DyadicConfig]):
         exact: bool = _DEFAULT["exact"],
         bypass_after: int = _DEFAULT["bypass_after"],
         max_attempts: int = _DEFAULT["max_attempts"],
+        ask_again: bool = _DEFAULT["ask_again"],
         max_invalid_share: float = _DEFAULT["max_invalid_share"],
         population: str | Path | Mapping[str, float] = DyadicConfig.default_population,
         personalities: Mapping[str, Any] | None = None,
@@ -71,6 +74,7 @@ class DyadicModel(CoopModel[DyadicConfig]):
         self.policies = DyadicPolicies(self.config, self.roster, self.client)
         self._ahead: dict[int, Round] = {}
         self._round: Round = []
+        self._any_resolved = False  # of the decisions that a backend took
         self._seat(self.deal(0))
         self.datacollector = ArrayCollector(self, self._totals, self._columns)
 
@@ -100,6 +104,18 @@ class DyadicModel(CoopModel[DyadicConfig]):
             self.decide_ahead()
             self.step()
 
+    def refuse_empty_result(self) -> None:
+        if (
+            not self._any_resolved
+            and (key := self.client.journal.latest_key())
+            and self.config.roles
+        ):
+            reply = self.client.journal.read(step=key.step, agent_id=key.agent_id)["reply"].iloc[-1]
+            raise CoopsimError(
+                f"not one of the model's decisions was resolved; the last reply was "
+                f"{quoted(reply)}. Mend the prompt or the model in a new run"
+            )
+
     def _decide_rounds(self, steps: Sequence[int]) -> None:
         seats = [seat for step in steps for seat in self.deal(step)]
         for seat, choice in zip(seats, self.policies.decide(seats), strict=True):
@@ -116,6 +132,8 @@ class DyadicModel(CoopModel[DyadicConfig]):
         for place, (seat, choice) in enumerate(decisions):
             player, partner = self._players[seat.player], decisions[place ^ 1][1]
             player.cooperated = choice.cooperated
+            if choice.cooperated is not None and not self._any_resolved:
+                self._any_resolved = self.roster.decided_by[seat.player] in ("llm", "scripted")
             if choice.cooperated is not None and partner.cooperated is not None:
                 player.payoff = float(seat.game.payoff(choice.cooperated, partner.cooperated))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, product
 
@@ -11,6 +12,7 @@ from coopsim.configs.files.templates import rehearsal, whole_numbers
 from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.configs.packs import turn_sources
 from coopsim.games import Game, Strategy
+from coopsim.llm.backend import Message
 from coopsim.model.preflight import Character, Rehearsed, characters
 
 _CROWD, _MOST_NEIGHBORS, _MOST_GAMES, _MOST_NUMBERS = 12, 60, 20, 8
@@ -24,7 +26,8 @@ _MIXES: dict[str, tuple[Strategy, ...]] = {
 def prompts_to_rehearse(config: SwarmConfig) -> Iterator[Rehearsed]:
     """The extremes that this world allows, and those around each number in the templates."""
     with rehearsal("prompts", "in a turn that never changes"):
-        prompts = SwarmPrompts(config)
+        forms = {llm.structured for llm in config.roles.values()}
+        all_prompts = [SwarmPrompts(config, structured) for structured in sorted(forms)]
     written = {n for _, source in turn_sources(config.player_turns) for n in whole_numbers(source)}
     turning = {n + more for n in sorted(written)[-_MOST_NUMBERS:] for more in (0, 1)}
     others, last = config.n_agents - 1, max(config.steps, 1)
@@ -41,9 +44,26 @@ def prompts_to_rehearse(config: SwarmConfig) -> Iterator[Rehearsed]:
             among = f"{count} {mix} neighbour{'s' * (count != 1)}" if count else "no neighbours"
             among += f" and {games} remembered game{'s' * (games != 1)} with each" if count else ""
             seen = _observation(config, character, step, count, games, _MIXES[mix])
-            yield Rehearsed(
-                "player", f"at step {step}, with {among}", partial(prompts.messages, seen)
-            )
+            for prompts, observed in product(all_prompts, _with_and_without_words(config, seen)):
+                where = f"at step {step}, with {among}"
+                yield Rehearsed("player", where, partial(_deciding, config, prompts, observed))
+                yield Rehearsed("deliberation", where, partial(prompts.deliberating, observed))
+                if count:
+                    yield Rehearsed("impressions", where, partial(prompts.noting, observed))
+
+
+def _deciding(
+    config: SwarmConfig, prompts: SwarmPrompts, seen: SwarmObservation
+) -> tuple[Message, ...]:
+    if config.deliberation == "separate":
+        return prompts.deciding(prompts.deliberating(seen), "I have thought it over.")
+    return prompts.messages(seen)
+
+
+def _with_and_without_words(config: SwarmConfig, seen: SwarmObservation) -> list[SwarmObservation]:
+    texts = {neighbor.agent_id: "Some words." for neighbor in seen.neighbors}
+    messages, notes = (texts if on else {} for on in (config.messages, config.with_impressions))
+    return [seen] + [replace(seen, messages=messages, impressions=notes)] * bool(messages or notes)
 
 
 def _observation(

@@ -52,6 +52,10 @@ def wording(llm: LlmConfig, started: str, chat_template: str) -> Wording:
 
 def _character(config: DyadicConfig) -> tuple[dict[str, float], str | None]:
     """The traits and persona in the prompt. A game has one prompt, so all players must agree."""
+    if any(personality.llm for personality in config.prompted):
+        raise InputError(
+            "population: attention is measured on the study's llm, not a personality's"
+        )
     roster = Roster(config)
     players = [place for place in range(roster.size) if roster.decided_by[place] == "llm"]
     if not players:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coopsim.agents.swarm.policies import STATUSES, SwarmPolicies
+from coopsim.agents.swarm.moves import STATUSES
+from coopsim.agents.swarm.policies import SwarmPolicies
 from coopsim.agents.swarm.roster import SwarmRoster
 from coopsim.agents.swarm.situations import MEMORY_LENGTH, NEIGHBORS, SITUATIONS, stage
 from coopsim.analysis.report.page import Content
@@ -71,6 +72,7 @@ class SwarmProbe(ProbeScene):
 
 def _face_situations(config: SwarmConfig, client: Client) -> pd.DataFrame:
     roster, frames = SwarmRoster(config), []
+    client.personalities = roster.personality
     subjects = np.flatnonzero(roster.personality != _EXTRA)
     policies = SwarmPolicies(config, roster, client)
     for situation in SITUATIONS:

@@ -82,7 +82,7 @@ def _overlap(planned: PlannedRun) -> int:
     """Enough runs at once that one's stragglers never leave the backend idle."""
     config = planned.config
     per_step = sum(config.counts[personality.name] for personality in config.prompted)
-    needed = math.ceil(2 * config.roles["player"].concurrency / per_step)
+    needed = math.ceil(2 * next(iter(config.roles.values())).concurrency / per_step)
     return min(max(needed, _FEWEST_THREADS), _MOST_THREADS)
 
 

@@ -110,7 +110,7 @@ def _run_group(runs: Sequence[PlannedRun], work: SweepWork, host: Any) -> Iterat
     room = resources.get("GPU", 0) // gpus if gpus else resources.get("CPU", 1)
     count = min(work.workers or max(1, int(room)), len(runs))
     if roles and not gpus:
-        count = min(count, roles["player"].concurrency)
+        count = min(count, min(llm.concurrency for llm in roles.values()))
     slots = 2 if roles else 1  # a second run fills the gaps that the first one's stragglers leave
     worker_class = ray.remote(_Worker).options(
         num_cpus=1, num_gpus=gpus, max_concurrency=slots + 1, scheduling_strategy="SPREAD"
