@@ -25,6 +25,8 @@ class Form:
     def __init__(self, workspace: Workspace, model: str) -> None:
         self._workspace, self._page = workspace, view_of(model)
         self._base = dict(workspace.settings)
+        if workspace.config.llm is None:
+            self._base["llm"] = None  # so that no personality's file brings in a model
         if model != workspace.config.model:  # another model borrows what all understand
             shared = self._base.keys() & {"seed", "llm", "budget"}
             self._base = {"model": model} | {key: self._base[key] for key in shared}
@@ -72,7 +74,7 @@ class Form:
         settings = dict(self._base)
         if not self.use_llm:
             values = {key: value for key, value in values.items() if key not in self._llm_controls}
-            settings = {
+            settings = {"llm": None} | {
                 k: v
                 for k, v in settings.items()
                 if k not in ("llm", "budget", *self._page.needs_llm)
@@ -83,6 +85,7 @@ class Form:
         people = {"population": self._shares(), "personalities": chosen}
         config = config_from(settings | people | values)
         refuse_too_large(config)
+        self._workspace.refuse_uncapped(config)
         # These still know the folders that their Python policies lie in.
         return config.model_copy(update={"personalities": chosen})
 

@@ -90,8 +90,9 @@ class Timeline(ABC):
         """The agents for whom a backend answers."""
         return self.deciders.get("llm", 0) + self.deciders.get("scripted", 0)
 
-    def _columns(self) -> Sequence[str] | None:
-        return view_of(self.settings.model).columns
+    def _columns(self, present: Sequence[str]) -> list[str]:
+        wanted = view_of(self.settings.model).columns
+        return [name for name in present if wanted is None or name in wanted]
 
 
 class LiveTimeline(Timeline):
@@ -109,7 +110,7 @@ class LiveTimeline(Timeline):
 
     def _read(self, step: int) -> Rows:
         table = self._model.datacollector.agent_table([step])
-        return _as_rows(to_frame(table.select(self._columns() or table.column_names)))
+        return _as_rows(to_frame(table.select(self._columns(table.column_names))))
 
     def series(self, name: str) -> Floats:
         return np.array(self._model.datacollector.model_vars[name][: self.last_step + 1], float)
@@ -159,7 +160,8 @@ class SavedTimeline(Timeline):
 
     def _read(self, block: int) -> dict[int, Rows]:
         steps = range(block * self._block_size, (block + 1) * self._block_size)
-        rows = _as_rows(self.run.read_agents(self._columns(), steps))
+        columns = self._columns(self.run.read_agents(steps=[]).columns)
+        rows = _as_rows(self.run.read_agents(columns, steps))
         edges = np.searchsorted(rows["step"], [*steps, steps.stop]).tolist()
         return {
             step: {name: column[start:end] for name, column in rows.items()}

@@ -56,13 +56,14 @@ class Workspace:
         self.personality_folders = [f for f in (beside, self.folder) if f and f != PRESETS]
         self.switchboard = Switchboard(Limits(self.config.budget))
         self._models = list(filter(None, (self.config.llm, getattr(self.config, "judge", None))))
+        self._models += self.config.roles.values()
         self._priced = all(cost(llm, 1, 1) is not None for llm in self._models)
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
         self.closing = threading.Event()
 
     def _capped(self, config: RunConfig) -> RunConfig:
-        blocks = filter(None, (config.llm, getattr(config, "judge", None)))
+        blocks = filter(None, (config.llm, getattr(config, "judge", None), *config.roles.values()))
         remote = [llm for llm in blocks if llm.backend not in IN_PROCESS_BACKENDS]
         if not remote or (config.budget or BudgetConfig()) != BudgetConfig():
             return config
@@ -76,6 +77,16 @@ class Workspace:
             f"For another cap, start it with --set budget.{key}=N."
         )
         return config.model_copy(update={"budget": budget})
+
+    def refuse_uncapped(self, config: RunConfig) -> None:
+        """A personality that is picked on the page may bring a model of its own."""
+        check_budget(config)
+        for llm in config.roles.values():
+            if llm.backend not in IN_PROCESS_BACKENDS and not self.config.budget:
+                raise InputError(
+                    f"population: a personality would call {llm.model}, and this server has no "
+                    "budget; start it with --set budget.usd=N or --set budget.calls=N"
+                )
 
     def spend(self) -> View | None:
         """What every tab has spent since the server started."""

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -66,6 +67,8 @@ def _readable_at_random(request: Request) -> str:
     if "Strategy:" in prompt:
         move, strategy = f"[1, {rng.randrange(360)}]", rng.choice(["Cooperate", "Defect"])
         return f"Action: {move}\nStrategy: {strategy}\nReasoning: This reply is scripted."
+    if "JSON" in prompt and (met := re.findall(r'\{"\w+":(\d+),', prompt)):  # notes on opponents
+        return json.dumps(dict.fromkeys(met, "This reply is scripted."))
     return rng.choice(["good", "bad"] if "good or bad" in prompt else ["A", "B"])
 
 

@@ -25,6 +25,7 @@ class DyadicView(ModelView):
         "llm.thinking": "Whether a player that can think does so before it answers",
         "stage": "How the answer is asked for and checked",
         "labels": "How A and B are assigned to cooperation",
+        "ask_again": "Go on asking after a stop for unreadable replies",
         "exact": "Read the letters’ probabilities in place of sampling; needs the simple stage",
     }
     needs_llm = ("judge", "exact")

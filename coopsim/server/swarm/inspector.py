@@ -1,10 +1,13 @@
 """The inspector of one swarm agent. Its memories are rebuilt from the rows, live or saved."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
 from coopsim.agents.swarm.equations import discounted_payoff
 from coopsim.agents.swarm.observation import Encounter, Neighbor
+from coopsim.configs.models.shared import player_models
 from coopsim.games import Game
 from coopsim.server.swarm.panel import positions
 from coopsim.server.timeline import Timeline
@@ -67,6 +70,9 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
     personas = {each["id"]: each["persona"] for each in personality.get("participants", ())}
     participant = who.get("participant")
     move = f"{number(row['move_distance'], 1)} at {number(row['move_direction'], 0)}°"
+    words = {} if by_rules else _words_on(source, step, agent_id, neighbors)
+    if who["decided_by"] in ("llm", "scripted") and config["memory_form"] == "impressions":
+        neighbors = [neighbor._replace(history=()) for neighbor in neighbors]
     facts = {
         "Score": number(row["score"]),
         "This step": number(row["payoff"]),
@@ -89,10 +95,13 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
             if str(name).startswith("trait_") and not pd.isna(value)
         ],
         "facts": list(facts.items()),
-        "remarks": _remarks(row),
+        "remarks": _remarks(row, config["unreadable"]),
         "memory_length": config["memory_length"],
         "near": [neighbor.agent_id for neighbor in neighbors],
-        "neighbors": [_neighbor_view(each) for each in neighbors[:MOST_NEIGHBORS_LISTED]],
+        "neighbors": [
+            _neighbor_view(each) | words.get(each.agent_id, {})
+            for each in neighbors[:MOST_NEIGHBORS_LISTED]
+        ],
         "calls": [] if by_rules or not step else call_views(source.calls(step, agent_id)),
         "reasonings": [] if by_rules else _reasonings(source, step, agent_id - 1),
     }
@@ -100,7 +109,7 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
 
 def _decider(who: pd.Series, source: Timeline) -> str:
     if who["decided_by"] == "llm":
-        return f"Decided by {source.config['llm']['model']}."
+        return f"Decided by {player_models(source.config)[who['personality']]}."
     if who["decided_by"] == "scripted":
         return "Decided by a test script, not a language model."
     if who["decided_by"] == "python":
@@ -111,10 +120,27 @@ def _decider(who: pd.Series, source: Timeline) -> str:
     return f"A rule decides: {who['rule'].replace('-', ' ')}."
 
 
-def _remarks(row: View) -> list[str]:
+def _words_on(
+    source: Timeline, step: int, agent_id: int, neighbors: list[Neighbor]
+) -> dict[int, View]:
+    """By a neighbour's id: what it has just said, and the agent's latest note on it."""
+    words: dict[int, View] = {neighbor.agent_id: {} for neighbor in neighbors}
+    if "message" in (now := source.rows(step)):
+        for other, said in words.items():
+            said["message"] = now["message"][other - 1]
+    for earlier in range(step, 0, -1) if "notes" in now else ():
+        if all("impression" in each for each in words.values()):
+            break
+        for other, note in json.loads(source.rows(earlier)["notes"][agent_id - 1] or "{}").items():
+            words.get(int(other), {}).setdefault("impression", note)
+    return words
+
+
+def _remarks(row: View, unreadable: str) -> list[str]:
     remarks = []
     if row["status"] == "unreadable":
-        remarks.append("Its reply was unreadable, which counts as staying put and cooperating.")
+        strategy = "cooperating" if unreadable == "cooperate" else "keeping its strategy"
+        remarks.append(f"Its reply was unreadable, which counts as staying put and {strategy}.")
     if row["status"] == "truncated":
         remarks.append("Its reply was cut off after the decision.")
     if row["mutated"]:
@@ -141,8 +167,9 @@ def _reasonings(source: Timeline, step: int, index: int) -> list[View]:
     for earlier in range(step, 0, -1):
         rows = source.rows(earlier)
         unreadable = rows["status"][index] == "unreadable"
-        if (text := rows["reasoning"][index]) or unreadable:
+        more = {name: rows[name][index] for name in ("deliberation", "message") if name in rows}
+        if (text := rows["reasoning"][index]) or unreadable or any(more.values()):
             cooperated = (rows["strategy"][index] == "C") != rows["mutated"][index]
             chose = "U" if unreadable else "C" if cooperated else "D"
-            reasonings.append({"step": earlier, "chose": chose, "text": text or ""})
+            reasonings.append({"step": earlier, "chose": chose, "text": text or ""} | more)
     return reasonings

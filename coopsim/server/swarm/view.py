@@ -22,6 +22,7 @@ class SwarmView(ModelView):
     columns = (
         *("step", "x", "y", "strategy", "mutated", "payoff", "score", "neighbors"),
         *("move_distance", "move_direction", "reasoning", "status"),
+        *("deliberation", "message", "notes"),
     )
     controls: ClassVar = {
         "n_agents": "The number of agents",
@@ -35,9 +36,16 @@ class SwarmView(ModelView):
     llm_controls: ClassVar = {
         "llm.temperature": "The sampling temperature",
         "llm.thinking": "Whether a model that can think does so before it answers",
+        "deliberation": "Reasoning before the decision: in the same reply, or in a call of its own",
+        "memory_form": "Remember the games, or a note in one’s own words on each opponent",
+        "messages": "Agents send a short message to their neighbours",
+        "neighbor_order": "The order in which an agent is shown its neighbours",
+        "unreadable": "After an unreadable reply: cooperate, ask again, or keep the strategy",
+        "ask_again": "Ask a stopped step’s unreadable calls once more",
         "max_invalid_share": "Stop when a larger share of the replies is unreadable",
     }
     described = ("n_agents", "memory_length", "radius", "max_speed", "mutation", "width", "seed")
+    described_with_llm = ("deliberation", "memory_form", "messages", "neighbor_order", "unreadable")
     animated = True
 
     @classmethod

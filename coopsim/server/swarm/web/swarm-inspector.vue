@@ -36,7 +36,9 @@
             <div v-for="(game, i) in other.history" :key="i" class="memory">
               <span>{{ game.step }}</span><b :class="game.own">{{ game.own }}</b><b :class="game.other">{{ game.other }}</b><span>{{ game.payoff }}</span>
             </div>
-            <span v-if="!other.history.length" class="hint">none</span>
+            <p v-if="other.impression" class="words"><small>Its note</small> {{ other.impression }}</p>
+            <p v-if="other.message" class="words"><small>Heard</small> {{ other.message }}</p>
+            <span v-if="!(other.history.length || other.impression || other.message)" class="hint">none</span>
           </td>
         </tr>
       </table>
@@ -45,13 +47,16 @@
     <p v-else-if="agent.by_rules" class="hint">A rule decides for this agent, so it gets no prompt and gives no reasoning.</p>
     <p v-else-if="!agent.step" class="hint">Nothing has been asked of it at step 0.</p>
     <div v-else-if="shown === 'Prompt'">
-      <p class="hint">Asked on the state of step {{ agent.step - 1 }}, to decide step {{ agent.step }}.</p>
+      <p class="hint">Asked on the state of step {{ agent.step - 1 }}, to decide step {{ agent.step }}.
+        <template v-if="agent.calls.some((call) => call.role === 'impressions')">The call for impressions followed that step’s games.</template></p>
       <coop-call v-for="(call, i) in agent.calls" :key="i" :call="call"></coop-call>
     </div>
     <ol v-else class="reasonings">
       <li v-for="each in agent.reasonings" :key="each.step">
         <small><i class="mark" :class="each.chose"></i>Step {{ each.step }}: {{ choices[each.chose] }}</small>
+        <p v-if="each.deliberation"><small>Deliberated</small> {{ each.deliberation }}</p>
         <p>{{ each.text }}</p>
+        <p v-if="each.message"><small>Said</small> {{ each.message }}</p>
       </li>
       <li v-if="!agent.reasonings.length" class="hint">It has given no reasoning.</li>
     </ol>

@@ -1,0 +1,14 @@
+"""Who earned what from whom in the one-shot games."""
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.matrices import cooperation_values
+from coopsim.analysis.report.by_model import sums_by_pair
+from coopsim.analysis.report.conditions import Trial
+
+
+def dyadic_earnings(trial: Trial, groups: pd.Series) -> pd.DataFrame:
+    columns = ["agent_id", "partner_id", "cooperated", "p_cooperate", "payoff"]
+    rows = trial.run.read_agents(columns).dropna(subset="payoff")
+    earner, partner = (rows[name].map(groups) for name in ("agent_id", "partner_id"))
+    return sums_by_pair(earner, partner, cooperation_values(rows), rows["payoff"])
