@@ -101,13 +101,21 @@ def report(
     sentiment_all: Annotated[
         bool, typer.Option("--sentiment-all", help="Score every one.")
     ] = False,
+    burn_in: Annotated[
+        int | None, typer.Option(metavar="N", help="Leave the first N steps out of time averages.")
+    ] = None,
+    detect: Annotated[
+        float | None, typer.Option(metavar="X", help="Plan the trials for an effect this large.")
+    ] = None,
+    pdf: Annotated[bool, typer.Option("--pdf", help="Save each panel as a PDF.")] = False,
 ) -> None:
     """Analyse and compare runs, sweeps or matrix files, in one HTML page."""
     from coopsim.runs.report import write_report
 
     sample = {} if sentiment_sample is None else {"sentiment_sample": sentiment_sample}
     chosen = {"sentiment_sample": None} if sentiment_all else sample
-    print(f"Report: {write_report(paths, out, reference=reference, **chosen)}")
+    options: dict[str, Any] = {"burn_in": burn_in, "detect": detect, "pdf": pdf or None, **chosen}
+    print(f"Report: {write_report(paths, out, reference=reference, **options)}")
 
 
 @app.command()

@@ -23,11 +23,11 @@ from coopsim.analysis.statistics.effects import effects
 from coopsim.analysis.statistics.power import trials_needed
 from coopsim.analysis.statistics.traits import agent_traits, trait_correlations
 from coopsim.analysis.swarm.behavior import swarm_behavior
+from coopsim.analysis.swarm.classes import dynamics_class, swarm_class
 from coopsim.analysis.swarm.dynamics import (
     clusters,
     drift,
     heading_counts,
-    swarm_class,
     swarm_summary,
 )
 from coopsim.analysis.swarm.sentiment import memory_sentences, trial_sentiment
@@ -47,6 +47,7 @@ __all__ = [
     "cooperation_matrix",
     "correlation_profile",
     "drift",
+    "dynamics_class",
     "effects",
     "fit_mixture",
     "game_rates",

@@ -1,13 +1,17 @@
 """`coopsim report`: from run folders and data files to one page."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from coopsim.analysis.report.chapter import ChapterInputs
 from coopsim.analysis.report.conditions import Condition, parameter_label
 from coopsim.analysis.report.measures import measure_run
+from coopsim.analysis.report.options import read_options
 from coopsim.analysis.report.outline import Subject, build_page
+from coopsim.analysis.report.page import listing
 from coopsim.analysis.report.writing import write_page
 from coopsim.errors import CoopsimError, InputError
 from coopsim.kinds import KINDS, kind_named
@@ -24,12 +28,22 @@ def write_report(
     *,
     reference: Path | None = None,
     sentiment_sample: int | None = SENTIMENT_SAMPLE,
+    burn_in: int | None = None,
+    detect: float | None = None,
+    pdf: bool | None = None,
+    baseline: Mapping[str, Any] | None = None,
+    labels: Mapping[str, str] | None = None,
 ) -> Path:
     """Analyse runs, sweeps and files of cooperation data side by side. Returns report.html.
 
     `out` defaults to the folder itself for one folder, and otherwise to ./report. `reference`
     is a data file to compare with. `sentiment_sample` is about how many sentences to score in
     each condition and phase: None scores all, and 0 none. A sweep's summary.csv is rewritten.
+
+    `burn_in` is the steps that time averages leave out, and `detect` the effect to plan trials
+    for. `baseline` names, by factor, the level to compare with. `labels` are words for keys and
+    values. `pdf` saves each panel of every figure as a PDF. Each is laid over the report.yaml of
+    the one folder given, or else of `out`.
     """
     inputs = list({path.resolve(): path for path in (Path(p).expanduser() for p in paths)}.values())
     if not inputs:
@@ -38,6 +52,9 @@ def write_report(
         raise InputError(f"a sentiment sample of {sentiment_sample}: must be 0 or more")
     default = inputs[0] if len(inputs) == 1 and inputs[0].is_dir() else Path("report")
     out = default if out is None else Path(out).expanduser()
+    given = {"burn_in": burn_in, "detect": detect, "baseline": baseline, "labels": labels}
+    given["pdf"] = pdf
+    options = read_options(inputs[0] if default is inputs[0] else out, given)
     attention = [load_attention(path) for path in inputs if is_attention(path)]
     inputs = [path for path in inputs if not is_attention(path)]
     names = {name for kind in KINDS.values() for name in kind.chapter.reserved_names}
@@ -50,7 +67,7 @@ def write_report(
         if (model := _model_of(path)) not in models:
             title = kind_named(model).title.lower()
             raise InputError(f"{path}: a reference applies to {title}, and there are none")
-    subject, chapters = _gather(folders, list(files), names), []
+    subject, chapters = _gather(folders, list(files), names, options.burn_in), []
     for model in sorted(models):
         own_files, own_references = (
             {name: path for name, path in paths.items() if _model_of(path) == model}
@@ -58,8 +75,12 @@ def write_report(
         )
         asked = ChapterInputs(own_files, own_references, out, sentiment_sample)
         chapters.append(kind_named(model).chapter(subject.conditions(model), asked))
-    page = build_page(subject, chapters) if inputs else None
-    return write_page(with_attention(page, attention), out)
+    page = build_page(subject, chapters, options) if inputs else None
+    written = write_page(with_attention(page, attention), out, pdf=options.pdf)
+    if page and page.labels.unused:
+        message = f"these labels name nothing in the report: {listing(page.labels.unused)}"
+        warnings.warn(message, stacklevel=2)
+    return written
 
 
 def _model_of(path: Path) -> str:
@@ -67,24 +88,27 @@ def _model_of(path: Path) -> str:
     return next(kind.name for kind in reversed(KINDS.values()) if kind.chapter.reads(path))
 
 
-def _gather(folders: Sequence[Run | Sweep], file_names: list[str], names: set[str]) -> Subject:
-    subject = Subject()
+def _gather(
+    folders: Sequence[Run | Sweep], file_names: list[str], names: set[str], burn_in: int
+) -> Subject:
+    subject, reserved = Subject(), set(names)
     studies = _studies(folders)
     for path, members in studies.items():
         title = _name_of(path, names)
         subject.titles.append(title)
         prefix = f"{title}: " if len(studies) + len(file_names) > 1 else ""
         if isinstance(members[0], Sweep):
-            found = list(outcomes(members[0]))
+            found = _outlasting(list(outcomes(members[0], burn_in)))
             try:
-                save_summary(members[0], found)
+                save_summary(members[0], found, burn_in)
             except CoopsimError as error:  # someone else's sweep can still be reported elsewhere
                 subject.notes.append(f"summary.csv was not updated: {error}")
         else:
             runs = [run for run in members if isinstance(run, Run)]
-            found = [outcome_of(run, run.path.resolve().name) for run in runs]
+            found = [outcome_of(run, run.path.resolve().name, burn_in) for run in runs]
             if len(found) == 1:
-                found = [_as_far_as_it_got(found[0])]
+                found = [_as_far_as_it_got(found[0], burn_in)]
+            found = _outlasting(found)
         subject.studies.append(_conditions(title, prefix, found, members[0]))
         subject.left_out += [
             {"run": prefix + each.name, "status": each.status, "message": each.message or ""}
@@ -92,8 +116,24 @@ def _gather(folders: Sequence[Run | Sweep], file_names: list[str], names: set[st
             if each.trial is None
         ]
     subject.titles += file_names
+    for condition in subject.conditions():
+        if condition.name in reserved:  # by a benchmark, such as nash, or by a file
+            condition.name += " (condition)"
     _say_who_decided(subject.conditions())
+    if burn_in and (whole := [c.kind.title for c in subject.conditions() if not c.first.burn_in]):
+        subject.notes.append(f"{listing(whole)}: steps are independent, so there is no burn-in.")
     return subject
+
+
+def _outlasting(found: list[RunOutcome]) -> list[RunOutcome]:
+    """The runs, unless the burn-in leaves nothing of one."""
+    for each in found:
+        if (trial := each.trial) and trial.burn_in >= max(trial.last_step, 1):
+            raise InputError(
+                f"a burn-in of {trial.burn_in:,} leaves none of the {trial.last_step:,} steps of "
+                f"{each.name}"
+            )
+    return found
 
 
 def _studies(folders: Sequence[Run | Sweep]) -> dict[Path, list[Run | Sweep]]:
@@ -120,12 +160,12 @@ def _planned_together(folder: Path, members: Sequence[Run | Sweep]) -> bool:
     return False
 
 
-def _as_far_as_it_got(outcome: RunOutcome) -> RunOutcome:
+def _as_far_as_it_got(outcome: RunOutcome, burn_in: int) -> RunOutcome:
     """A run that stands alone is shown even when unfinished, and marked as such."""
     run = outcome.run
     if run is None or run.status == "complete" or not (run.model_vars["step"] > 0).any():
         return outcome
-    return outcome._replace(trial=measure_run(run))
+    return outcome._replace(trial=measure_run(run, burn_in))
 
 
 def _conditions(

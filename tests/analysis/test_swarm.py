@@ -9,6 +9,7 @@ from scipy import stats
 from coopsim.analysis import (
     clusters,
     drift,
+    dynamics_class,
     heading_counts,
     swarm_behavior,
     swarm_class,
@@ -33,11 +34,47 @@ def test_classes(mean, volatility, expected):
     assert swarm_class(mean, volatility) == expected
 
 
+TIME = np.linspace(0, 1, 300)
+
+
+@pytest.mark.parametrize("agents", [20, 100])
+@pytest.mark.parametrize(
+    ("chances", "expected"),
+    [
+        pytest.param(0.85 + 0 * TIME, "B", id="coins at 0.85"),
+        pytest.param(0.5 + 0 * TIME, "unclassified", id="coins at 0.5"),
+        pytest.param(0.1 + 0 * TIME, "A", id="coins at 0.1"),
+        pytest.param(np.where(TIME < 0.5, 0.9, 0.15), "unclassified", id="one collapse"),
+        pytest.param(np.where(TIME < 0.85, 0.9, 0.1), "unclassified", id="a late collapse"),
+        pytest.param(0.95 - 0.8 * TIME, "unclassified", id="a slow decline"),
+        pytest.param(np.where(abs(TIME - 0.5) < 0.15, 0.2, 0.9), "unclassified", id="one dip"),
+        pytest.param(0.5 + 0.3 * np.sin(8 * np.pi * TIME), "C", id="four cycles"),
+        pytest.param(np.resize([0.9, 0.1], 300), "C", id="a cycle every two steps"),
+    ],
+)
+def test_classes_of_time_series_over_many_seeds(agents, chances, expected):
+    rates = np.random.default_rng(0).binomial(agents, chances, (40, 300)) / agents
+    series = (pd.DataFrame({"step": range(1, 301), "cooperation_rate": each}) for each in rates)
+    assert {dynamics_class(each, agents) for each in series} == {expected}
+
+
+def test_agents_who_change_their_minds_slowly_and_alone_do_not_cycle():
+    flips = np.random.default_rng(0).random((100, 500, 20)) < 0.03
+    rates = ((flips.cumsum(axis=1) + np.arange(20)) % 2).mean(axis=2)
+    series = (pd.DataFrame({"step": range(1, 501), "cooperation_rate": each}) for each in rates)
+    assert [dynamics_class(each, 20) for each in series].count("C") <= 2
+
+
+def test_two_numbers_allow_for_the_size_of_the_population():
+    assert swarm_class(0.85, math.sqrt(0.85 * 0.15 / 20), n_agents=20) == "B"
+
+
 def test_the_summary_leaves_out_the_random_start():
     series = pd.DataFrame(
         {"step": range(4), "cooperation_rate": [0, 0.7, 0.8, 0.9], "mean_neighbors": [9, 2, 4, 6]}
     )
     assert list(swarm_summary(series).values()) == approx([0.8, 0.1, 4, 2])
+    assert swarm_summary(series, burn_in=1)["cooperation_rate"] == approx(0.85)
 
 
 def test_clusters_join_across_the_edge_and_through_chains():
@@ -84,7 +121,8 @@ def test_behaviour_of_each_agent_in_any_row_order():
         }
     )
     behaviour = swarm_behavior(agents.sample(frac=1, random_state=0))
-    assert behaviour.to_numpy().tolist() == [[0.5, 1.5, 7, 2, 4], [0, 0, 1, 0, -2]]
+    assert behaviour.to_numpy().tolist() == [[0.5, 1.5, 7, 1, 4], [0, 0, 1, 0, -2]]
+    assert swarm_behavior(agents, burn_in=1).loc[1].tolist() == [1, 2, 4, 1, 4]
 
 
 def test_correlations_use_the_agents_that_have_the_trait():

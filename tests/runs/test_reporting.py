@@ -1,4 +1,3 @@
-import html
 import json
 import re
 import sys
@@ -10,47 +9,20 @@ from pytest import approx
 from scipy import stats
 
 import coopsim
-from coopsim.analysis.report import writing
 from coopsim.analysis.report.measures import Measures
 from coopsim.analysis.report.sweep import over_trials
 from coopsim.errors import InputError, RunStopped
-from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs.report import write_report
 from tests.needs import need_module
+from tests.reporting import DYADIC, SWARM, Report, reply, run, save_no_figures
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-SWARM = {"model": "swarm", "n_agents": 12, "steps": 4, "width": 100}
-DYADIC = {"model": "dyadic", "repetitions": 4, "games": {"S": [0, 4, 8, 10], "T": [5, 8, 12, 15]}}
 
 
 @pytest.fixture(autouse=True)
 def _figures_are_built_but_not_saved(request, monkeypatch):
-    """Saving is most of a report's time, and one test covers it."""
     if "saves" not in request.node.name:
-        monkeypatch.setattr(writing, "render", lambda draw, svg, png: draw())
-        monkeypatch.setattr(writing, "panel_pdfs", lambda figure: [])
-
-
-def run(folder, config, script=None, **settings):
-    backend = script and ScriptedBackend(script)
-    config = {"seed": 1} | config | settings
-    return coopsim.run(config, folder, report=False, progress=False, workers=1, backend=backend)
-
-
-class Report:
-    def __init__(self, *paths, **options):
-        path = write_report(paths, **options)
-        self.folder, self.html = path.parent, path.read_text(encoding="utf-8")
-        self.text = " ".join(html.unescape(re.sub("<[^>]*>", " ", self.html)).split())
-
-    def __getitem__(self, name):
-        return pd.read_csv(self.folder / f"{name}.csv")
-
-
-def reply(strategy="Cooperate", reasoning="Fine.", direction=0):
-    return json.dumps(
-        {"distance": 1, "direction": direction, "strategy": strategy, "reasoning": reasoning}
-    )
+        save_no_figures(monkeypatch)
 
 
 def set_status(folder, status):
@@ -216,7 +188,7 @@ def test_stages_temperatures_and_their_diagnostics(tmp_path):
         (SWARM | {"steps": 0}, None, "no agent moved"),
         (SWARM | {"population": "unspecified"}, reply(), "no reasoning holds a memory keyword"),
         (DYADIC | {"games": {"S": [-1.5], "T": [3]}, "repetitions": 2}, None, "at least 10 games"),
-        (DYADIC | {"stage": "simple", "max_attempts": 1}, "?", "decisions are unresolved"),
+        (DYADIC | {"stage": "simple", "max_attempts": 1}, ["?", "A"], "decisions are unresolved"),
         (DYADIC | {"exact": True, "llm": {"backend": "scripted"}}, "A", "letter mass"),
     ],
 )

@@ -46,6 +46,9 @@ class DyadicChapter(Chapter):
         """A matrix need name nothing, so any file may be one. Its reader says why it is not."""
         return True
 
+    def summary(self) -> Iterable[Content]:
+        return matrices.likeness(self._sources, self._references) if self._sources else ()
+
     def checks(self) -> list[Iterable[Content]]:
         found = dyadic_checks(self._sources) if self._sources else ()
         return [file_notes([*self._files, *self._references]), self._notes, found]
@@ -56,6 +59,7 @@ class DyadicChapter(Chapter):
             return []
         return [
             section("Cooperation matrices", matrices.matrices(sources, references)),
+            section("Differences over the same games", matrices.differences(sources)),
             section("Comparison", matrices.comparison(sources, references)),
             section(
                 "Phenotypes",

@@ -6,8 +6,16 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from coopsim.analysis.statistics.intervals import Z95, Estimate, fisher_interval, pearson
+from coopsim.analysis.statistics.intervals import (
+    Z95,
+    Estimate,
+    fisher_interval,
+    pearson,
+    t_quantile,
+)
 from coopsim.games import Floats
+
+_MANY_GAMES = 100
 
 
 def shared_games(source: pd.DataFrame, reference: pd.DataFrame) -> tuple[Floats, Floats]:
@@ -19,19 +27,27 @@ def shared_games(source: pd.DataFrame, reference: pd.DataFrame) -> tuple[Floats,
     return first[both], second[both]
 
 
-def compare(source: pd.DataFrame, reference: pd.DataFrame) -> dict[str, float]:
+def compare(
+    source: pd.DataFrame, reference: pd.DataFrame, *, adjusted: bool = False
+) -> dict[str, float]:
     """`msd`, `r`, `w1` and 95% intervals (`r_low`, ...) over the number of shared `games`.
 
-    r is NaN where either matrix is constant; all are NaN where no game is shared.
+    r is NaN where either matrix is constant; all are NaN where no game is shared. The intervals
+    are the paper's. Its interval for the MSD is too narrow for a small grid, so with `adjusted`,
+    fewer than a hundred games get Student's on the log scale.
     """
     first, second = shared_games(source, reference)
     squares, games = (first - second) ** 2, len(first)
     msd = float(squares.mean()) if games else math.nan
-    margin = Z95 * float(squares.std(ddof=1)) / math.sqrt(games) if games > 1 else math.nan
+    error = float(squares.std(ddof=1)) / math.sqrt(games) if games > 1 else math.nan
+    interval = Estimate(msd, msd - Z95 * error, msd + Z95 * error)
+    if adjusted and 1 < games < _MANY_GAMES and msd:
+        factor = math.exp(t_quantile(games - 1) * error / msd)
+        interval = Estimate(msd, msd / factor, msd * factor)
     # Between samples of one size, Wasserstein-1 is the mean gap between their sorted values.
     w1 = float(np.abs(np.sort(first) - np.sort(second)).mean()) if games else math.nan
     return {
-        **Estimate(msd, msd - margin, msd + margin).within(0, math.inf).named("msd"),
+        **interval.within(0, 1).named("msd"),
         **fisher_interval(*pearson(first, second)).named("r"),
         "w1": w1,
         "games": games,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.transforms import Bbox, BboxTransformTo
+from matplotlib.transforms import Bbox
 
 from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R, matrix_mean
 from coopsim.analysis.dyadic.phenotypes import PHENOTYPES, Embedding
@@ -17,9 +17,9 @@ from coopsim.games.dyadic import GRIDS
 
 REGIONS = (
     "Dashed lines are T = R and S = P. They part the harmony game (HG), snowdrift (SG), stag hunt "
-    "(SH) and prisoner's dilemma (PD)."
+    "(SH) and prisoner's dilemma (PD), each named at its corner."
 )
-_TAG = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
+_TAG = {"xycoords": "axes fraction", "textcoords": "offset points", "size": 7, "color": "#555555"}
 
 
 @styled
@@ -71,15 +71,15 @@ def _mark_regions(ax: Any, matrix: pd.DataFrame, R: float, P: float) -> None:
         if axis[0] < value < axis[-1]:
             draw(_place(value, axis), color="white", linewidth=1.3)
             draw(_place(value, axis), color="black", linewidth=0.7, linestyle=(0, (4, 3)))
+    # Outside the corners, where they hide no game.
     corners = {
-        "HG": (T[0] < R and S[-1] > P, 0.03, 0.97, "left", "top"),
-        "SG": (T[-1] > R and S[-1] > P, 0.97, 0.97, "right", "top"),
-        "SH": (T[0] < R and S[0] < P, 0.03, 0.03, "left", "bottom"),
-        "PD": (T[-1] > R and S[0] < P, 0.97, 0.03, "right", "bottom"),
+        "HG": (T[0] < R and S[-1] > P, 0, 1),
+        "SG": (T[-1] > R and S[-1] > P, 1, 1),
+        "SH": (T[0] < R and S[0] < P, 0, 0),
+        "PD": (T[-1] > R and S[0] < P, 1, 0),
     }
     original_S, original_T = GRIDS["original"]
     extends = set(original_S) <= set(S) and set(original_T) <= set(T) and matrix.size > 121
-    frame = ax.transAxes
     if extends and (R, P) == (PAPER_R, PAPER_P):
         left, right = _place(original_T[0], T) - 0.5, _place(original_T[-1], T) + 0.5
         bottom, top = _place(original_S[0], S) - 0.5, _place(original_S[-1], S) + 0.5
@@ -87,11 +87,10 @@ def _mark_regions(ax: Any, matrix: pd.DataFrame, R: float, P: float) -> None:
             outline = Rectangle((left, bottom), right - left, top - bottom, fill=False, zorder=3)
             outline.set(edgecolor=color, linewidth=width, clip_on=False)
             ax.add_patch(outline)
-        # The four games are defined inside the original grid, so their names go there.
-        frame = BboxTransformTo(Bbox([[left, bottom], [right, top]])) + ax.transData
-    for name, (present, x, y, across, up) in corners.items():
+    for name, (present, x, y) in corners.items():
         if present and R > P:
-            ax.text(x, y, name, transform=frame, ha=across, va=up, fontsize=7, bbox=_TAG, zorder=4)
+            place = {"ha": "right" if x else "left", "va": "bottom" if y else "top"}
+            ax.annotate(name, (x, y), (0, 3 if y else -21), **place, **_TAG)
 
 
 @styled

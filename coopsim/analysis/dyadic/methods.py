@@ -1,6 +1,12 @@
 """The one-shot games, in a methods paragraph."""
 
-from coopsim.analysis.report.methods import MethodsText, describe_llm, either, values_of
+from coopsim.analysis.report.methods import (
+    MethodsText,
+    describe_decoding,
+    describe_llm,
+    either,
+    values_of,
+)
 
 _STAGES = {
     "simple": "answered with a letter",
@@ -8,6 +14,16 @@ _STAGES = {
     "multi": "followed reasoning steps, and a judge extracted the letter",
     "verified": "followed reasoning steps, and a judge verified them and extracted the letter",
 }
+_LETTERS = {
+    "balanced": "A for one player of each pair and B for the other",
+    "random": "drawn at random for each decision",
+}
+_EXACT = (
+    "Each distinct prompt was scored once, for the probabilities of the two letters as the first "
+    "token, rescaled to sum to one at that temperature. Cooperation rates average these, with "
+    "equal weight on each order of the letters that was scored. Payoffs come from choices drawn "
+    "with them."
+)
 
 
 class DyadicMethods(MethodsText):
@@ -20,21 +36,27 @@ class DyadicMethods(MethodsText):
         return (
             f"Following Palatsi et al. (arXiv:2511.04500), anonymous pairs played {grids} as "
             f"one-shot games, with R = {of('payoffs', 'R')} and P = {of('payoffs', 'P')}, and "
-            f"{of('repetitions')} decisions a game."
+            f"{of('repetitions')} decisions a game. In each round the agents were dealt at random, "
+            "two to a game. None knew its partner, or anything of earlier rounds."
         )
 
     def decisions(self) -> str:
-        of = values_of(self.configs)
-        text = f" The letter that meant cooperation was {of('labels')} within each game."
-        if any(config["exact"] for config in self.configs):
-            text += " With exact set, the probabilities of A and B were read in place of sampling."
-        if sampled := [config for config in self.configs if not config["exact"]]:
+        sampled, text = [config for config in self.configs if not config["exact"]], ""
+        if len(sampled) < len(self.configs):
+            text += f" {'With exact set, no' if sampled else 'No'} reply was sampled. {_EXACT}"
+        if sampled:
+            orders = either(_LETTERS[config["labels"]] for config in sampled)
+            text += f" {'In the other conditions, the' if text else 'The'} letter that meant "
+            text += f"cooperation was {orders}."
             stages = dict.fromkeys(config["stage"] for config in sampled)
             text += "".join(
                 f" At the {stage} stage the player {_STAGES[stage]}." for stage in stages
             )
+            if simple := [config for config in sampled if config["stage"] == "simple"]:
+                text += describe_decoding(simple, "llm", "The player's answer", "the two letters")
             if judged := [config for config in sampled if config["stage"] != "simple"]:
                 text += f" The judge was {describe_llm(judged, 'judge')}."
+                text += describe_decoding(judged, "judge", "Its answer", "the allowed words")
             if verified := [config for config in sampled if config["stage"] == "verified"]:
                 limit = values_of(verified)("bypass_after")
                 text += f" After {limit} failed attempts a decision skipped the verifier."

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
+from coopsim.analysis.dyadic.differences import games_by_kind
 from coopsim.analysis.dyadic.figures import matrices_figure
 from coopsim.analysis.dyadic.matrices import cooperation_matrix, long_form
 from coopsim.analysis.dyadic.phenotypes import nearest_phenotype
@@ -15,19 +15,10 @@ from coopsim.analysis.statistics.intervals import mean_interval
 def game_differences(own: pd.DataFrame, baseline: pd.DataFrame, R: float, P: float) -> pd.DataFrame:
     """Two cooperation matrices compared by kind of game, with intervals over the games."""
     games = long_form(own, "personality").merge(long_form(baseline, "baseline")).dropna()
-    S, T = games["S"], games["T"]
-    regions = {
-        "all games": np.ones(len(games), bool),
-        "harmony": (S > P) & (T < R),
-        "snowdrift": (S > P) & (T > R),
-        "stag hunt": (S < P) & (T < R),
-        "prisoner's dilemma": (S < P) & (T > R),
-    }
     rows = [
         {"games": name, **part[["personality", "baseline"]].mean()}
-        | mean_interval(part["personality"] - part["baseline"]).named("difference")
-        for name, inside in regions.items()
-        if len(part := games[inside])
+        | mean_interval(part["personality"] - part["baseline"]).within(-1, 1).named("difference")
+        for name, part in games_by_kind(games, R, P).items()
     ]
     return pd.DataFrame(rows)
 

@@ -82,7 +82,7 @@ def grids_figure(
 ) -> Figure:
     """A heatmap for each table, with its values written in. Axes take the index's names.
 
-    `correlations` labels one shared scale from −1 to 1; otherwise `scales` gives each its own.
+    `correlations` labels one shared scale from −1 to 1; otherwise each has its own, from `scales`.
     `marks` gives text to write in place of a value, and such cells are left white.
     """
     tallest = min(_MAX_TICKS, max(len(grid) for grid in grids.values()))
@@ -100,7 +100,8 @@ def grids_figure(
             text, values = marks[name].fillna(text), values.where(marks[name].isna())
         colors = "RdBu" if correlations else "viridis"
         image = ax.imshow(values.to_numpy(), colors, aspect="auto", interpolation="none")
-        image.set_clim(scales[name] if scales else (-1, 1))
+        own = (scales or {}).get(name) or color_range(values.stack(), np.nan, None)
+        image.set_clim((-1, 1) if correlations else own)
         if max(grid.shape) <= _MAX_ANNOTATED:
             for (row, column), value in np.ndenumerate(values.to_numpy()):
                 red, green, blue, _ = image.to_rgba(value)

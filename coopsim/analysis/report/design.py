@@ -100,11 +100,12 @@ class Design:
 
     def effects_on(self, measure: str, where: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """`where` holds some factors at one value."""
-        table, unit = self._table_of(measure)
+        (table, unit), first = self._table_of(measure), self._first
         for key, value in (where or {}).items():
             table = table[table[key].map(lambda each, value=value: each == value)]
+            first.pop(key, None)
         within = self.measures.ranges.get(measure)
-        rows = effects(table, measure, self.factors, unit, baseline=self._first, within=within)
+        rows = effects(table, measure, self.factors, unit, baseline=first, within=within)
         return rows.assign(unit=unit)
 
     def terms(self, measure: str) -> dict[str, Term]:

@@ -44,7 +44,9 @@ def effect_tables(
 
 def _method(rows: pd.DataFrame) -> str:
     unit = rows["unit"].iloc[0]
-    slopes = " A slope is the change for one unit of its key." * ("slope" in set(rows["kind"]))
+    slopes = " A slope is the change for one unit, not for the whole range." * any(
+        rows["span"] != 1
+    )
     unpaired = rows["n"].gt(0) & ~rows["paired"]
     welch = f" Where conditions share no {unit}, the test is Welch's." * any(unpaired)
     return (

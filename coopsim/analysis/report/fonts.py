@@ -68,7 +68,8 @@ def _installed() -> list[Fallback]:
             font = FT2Font(path)
             family = font_manager.ttfFontProperty(font).name
             if family not in fonts and "lastresort" not in family.lower().replace(" ", ""):
-                true_type = (font.get_sfnt_table("maxp") or {}).get("version") == (1, 0)
+                profile = font.get_sfnt_table("maxp")
+                true_type = profile is not None and profile["version"] == (1, 0)
                 characters = frozenset(map(chr, font.get_charmap()))
                 fonts[family] = Fallback(family, path, characters, true_type)
     return sorted(fonts.values(), key=lambda font: "Sans" not in font.family)

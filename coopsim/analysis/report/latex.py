@@ -84,7 +84,7 @@ def _escape(text: str) -> str:
 def _character(mark: str) -> str:
     if mark in _LATEX or mark.isascii() or mark in _SETTABLE:
         return _LATEX.get(mark, mark)
-    letter, *accents = unicodedata.normalize("NFD", mark)
-    if mark < "\u0180" and letter.isascii() and _OGONEK not in accents:
+    parts = unicodedata.normalize("NFD", mark)
+    if mark < "\u0180" and parts[0].isascii() and _OGONEK not in parts:
         return mark
     return rf"\unicodetext{{{mark}}}{{(U+{ord(mark):04X})}}"

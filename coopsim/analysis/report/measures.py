@@ -12,7 +12,7 @@ from coopsim.analysis.report.conditions import RunTables, Trial
 from coopsim.analysis.statistics.intervals import mean_interval
 from coopsim.kinds import kind_named
 
-SHARE, CORRELATION, NOT_NEGATIVE = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf)
+SHARE, CORRELATION = (0.0, 1.0), (-1.0, 1.0)
 Ranges = Mapping[str, tuple[float, float]]
 
 

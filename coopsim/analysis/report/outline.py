@@ -39,10 +39,7 @@ class Subject:
         ]
 
 
-def build_page(
-    subject: Subject, chapters: Sequence[Chapter], options: ReportOptions | None = None
-) -> Page:
-    options = options or ReportOptions()
+def build_page(subject: Subject, chapters: Sequence[Chapter], options: ReportOptions) -> Page:
     labels, designs = (
         _labels(subject, chapters, options),
         designs_of(subject.studies, options.baseline),

@@ -8,11 +8,10 @@ import pandas as pd
 
 from coopsim.analysis.report.charts import grids_figure
 from coopsim.analysis.report.conditions import DECIDERS, Condition, Trial, detail_note, in_detail
-from coopsim.analysis.report.page import Content, Figure, Table, listing
+from coopsim.analysis.report.page import Content, Figure, Table, among
 from coopsim.analysis.statistics.traits import (
     agent_traits,
-    average_correlations,
-    trait_correlations,
+    correlations_over_trials,
 )
 
 
@@ -49,15 +48,15 @@ def personalities(conditions: Sequence[Condition], breakdown: Breakdown) -> Iter
         for trial in trials:
             agents, behaviour = breakdown.read(condition, trial)
             groups.append(_by_personality(agents, behaviour))
-            each.append(trait_correlations(agent_traits(agents), behaviour))
+            each.append((agent_traits(agents), behaviour))
         for (name, decider), own in pd.concat(groups).groupby(level=[0, 1], observed=True):
             row: dict[str, Any] = {"condition": condition.name, "personality": name}
             row |= {"decided_by": DECIDERS[decider], "agents": int(own["agents"].max())}
             for measure in behaviour.columns:
                 row |= condition.measures.mean(measure, own[measure])
             rows.append(row | breakdown.columns(condition, name))
-        if len(each[0]):
-            correlations.append((condition, average_correlations(each)))
+        if len(each[0][0].columns):
+            correlations.append((condition, correlations_over_trials(each)))
     caption = "Means over each personality's agents, with 95% intervals over trials if several."
     headers = {"mean_neighbors": "neighbours"}
     yield Table(f"{kind.name}-personalities", caption, pd.DataFrame(rows), headers)
@@ -69,6 +68,23 @@ def _by_personality(agents: pd.DataFrame, behaviour: pd.DataFrame) -> pd.DataFra
     who = agents.drop_duplicates("agent_id").set_index("agent_id")
     groups = behaviour.groupby([who["personality"], who["decided_by"]], observed=True)
     return groups.mean().assign(agents=groups.size())
+
+
+def _traits_caption(tables: Sequence[pd.DataFrame]) -> str:
+    caption = "Pearson's r of traits with behaviour."
+    if drawn := [table for table in tables if "people" not in table]:
+        trials = max(table["trials"].max() for table in drawn)
+        caption += (
+            " It is taken over a trial's agents, and averaged over trials. A dash: no trial had "
+            f"p < 0.05. With {trials} trial{'s' if trials > 1 else ''}, chance alone passes that "
+            f"bar in {1 - 0.95**trials:.0%} of cells."
+        )
+    if len(drawn) < len(tables):
+        caption += (
+            " Where agents play participants, each person counts once, however many seats and "
+            "trials they filled, and a dash marks p ≥ 0.05."
+        )
+    return f"{caption} n/a: one of the two does not vary."
 
 
 def _traits(
@@ -83,7 +99,7 @@ def _traits(
     ]:
         yield (
             "Rules never read traits. Where they decide, a correlation is chance, or a difference "
-            f"between personalities: {listing(by_rules)}."
+            f"between personalities: {among(by_rules, (c.name for c, _ in found))}."
             + (" The figure shows only the first of these." if by_rules[1:] else "")
         )
     grids, marks, tables, beside = {}, {}, [], []
@@ -102,15 +118,11 @@ def _traits(
         for row in tables[-1].to_dict("records"):
             if (row["trait"], row["behaviour"]) in quoted:
                 beside.append(row | {"paper": quoted[row["trait"], row["behaviour"]]})
-    caption = (
-        "Pearson's r of traits with behaviour over a trial's agents, averaged over trials. "
-        "A dash: no trial had p < 0.05. That is a low bar, which chance passes in 40% of cells "
-        "with ten trials; the table counts the trials. n/a: one of the two does not vary."
-    )
+    caption = _traits_caption([table for _, table in varied])
     grids = {name: grid for name, grid in grids.items() if name not in by_rules[1:]}
     draw = partial(grids_figure, grids, correlations="Mean Pearson r", marks=marks)
     yield Figure(f"{model}-traits", caption, draw)
-    yield Table(f"{model}-traits", "With intervals over trials:", pd.concat(tables), shown=False)
+    yield Table(f"{model}-traits", "With 95% intervals:", pd.concat(tables), shown=False)
     if beside:
         caption = f"Beside the correlations of {breakdown.quoted_from}."
         yield Table("traits-beside-paper", caption, pd.DataFrame(beside), {"paper": "paper's r"})

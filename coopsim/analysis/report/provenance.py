@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from coopsim.analysis.report.conditions import Condition
-from coopsim.analysis.report.page import Caution, Content, Table, listing
+from coopsim.analysis.report.page import Caution, Content, Table, among, listing
 
 _NOT_A_MODEL = {
     "scripted": "A scripted test backend decided here, not a language model",
@@ -36,8 +36,15 @@ def unfinished_runs(rows: Sequence[dict[str, Any]]) -> Iterator[Content]:
 def provenance(conditions: Sequence[Condition]) -> Iterator[Content]:
     """Who decided, and every default, fallback and fault that the manifests record."""
 
+    everyone = [condition.name for condition in conditions]
+
     def where(names: Sequence[str]) -> str:
-        return "" if len(set(names)) == len(conditions) else f" This applies to: {listing(names)}."
+        if set(names) >= set(everyone):
+            return ""
+        named = set(names)
+        partly = {c.study for c in conditions if c.name not in named}
+        shown = (c.name if c.study in partly else c.study for c in conditions if c.name in named)
+        return f" This applies to: {listing(shown)}."
 
     for condition in conditions:
         if not condition.finished:
@@ -51,9 +58,10 @@ def provenance(conditions: Sequence[Condition]) -> Iterator[Content]:
     if mixed := [c for c in conditions if len(c.deciders) > 1]:
         yield Caution(
             "Agents that decide in different ways are pooled, except by personality: "
-            f"{listing(condition.name for condition in mixed)}."
+            f"{among((condition.name for condition in mixed), everyone)}."
         )
     notes, troubles = defaultdict(list), defaultdict[str, int](int)
+    changes: dict[str, list[str]] = {}
     for condition in conditions:
         answered = defaultdict[str, set[str]](set)
         for trial in condition.trials.values():
@@ -66,10 +74,10 @@ def provenance(conditions: Sequence[Condition]) -> Iterator[Content]:
                 answered[role] |= set(models)
         for role, models in answered.items():
             if len(models) > 1:
-                names = sorted(models)
-                yield Caution(
-                    f"{condition.name}: several models answered as {role}: {listing(names)}."
-                )
+                text = f"Several models answered as {role}: {listing(sorted(models))}."
+                changes.setdefault(text, []).append(condition.name)
+    for text, names in changes.items():
+        yield Caution(text + where(names))
     for note, names in notes.items():
         yield note + where(names)
     for key, count in troubles.items():

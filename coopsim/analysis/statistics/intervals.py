@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -46,6 +47,13 @@ def mean_interval(values: ArrayLike) -> Estimate:
     mean = float(array.mean())
     margin = t_quantile(len(array) - 1) * float(array.std(ddof=1)) / math.sqrt(len(array))
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def mean_band(values: pd.Series, steps: pd.Series) -> pd.DataFrame:
+    """`mean_interval` at each step: `mean`, `low` and `high`."""
+    each = values.groupby(steps.to_numpy())
+    mean, margin = each.mean(), special.stdtrit(each.count() - 1, 0.975) * each.sem()
+    return pd.DataFrame({"mean": mean, "low": mean - margin, "high": mean + margin})
 
 
 def pearson(first: ArrayLike, second: ArrayLike) -> tuple[float, int]:

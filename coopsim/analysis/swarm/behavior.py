@@ -6,13 +6,18 @@ import pandas as pd
 from coopsim.analysis.tidy import tidy
 
 
-def swarm_behavior(agents: pd.DataFrame) -> pd.DataFrame:
-    """A row an agent: the paper's five measures of one trial. Mutations count as switches."""
+def swarm_behavior(agents: pd.DataFrame, burn_in: int = 0) -> pd.DataFrame:
+    """A row an agent: the paper's five measures of one trial, over the steps after `burn_in`.
+
+    Mutations count as switches. Leaving the random start does not.
+    """
     agents = tidy(agents)
     order = np.lexsort((agents["step"], agents["agent_id"]))
-    ids, played = agents["agent_id"].to_numpy()[order], agents["step"].to_numpy()[order] > 0
+    ids, step = agents["agent_id"].to_numpy()[order], agents["step"].to_numpy()[order]
+    played = step > burn_in
     cooperates = (agents["strategy"] == "C").to_numpy()[order]
-    switched = np.append(False, (cooperates[1:] != cooperates[:-1]) & (ids[1:] == ids[:-1]))
+    follows_a_choice = (ids[1:] == ids[:-1]) & (step[:-1] > 0)
+    switched = np.append(False, (cooperates[1:] != cooperates[:-1]) & follows_a_choice)
     columns = {"cooperates": cooperates, "switched": switched} | {
         name: agents[name].to_numpy(dtype=float)[order]
         for name in ("neighbors", "move_distance", "score")

@@ -27,6 +27,9 @@ class SwarmChapter(Chapter):
         "mutation": "Mutation rate",
     }
 
+    def summary(self) -> Iterable[Content]:
+        return dynamics.class_sentence(self.conditions[0]) if len(self.conditions) == 1 else ()
+
     def checks(self) -> list[Iterable[Content]]:
         return [swarm_checks(self.conditions)] if self.conditions else []
 

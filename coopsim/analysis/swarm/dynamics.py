@@ -1,4 +1,4 @@
-"""The swarm as a whole: means and volatility, the class of its dynamics, clusters and drift."""
+"""The swarm as a whole: means and volatility, clusters and drift."""
 
 import math
 
@@ -8,8 +8,6 @@ import pandas as pd
 from coopsim.analysis.tidy import tidy, tidy_model_vars
 from coopsim.torus import neighbor_pairs, wrap
 
-LOW_COOPERATION, HIGH_COOPERATION, HIGH_VOLATILITY = 0.2, 0.7, 0.07
-UNCLASSIFIED = "unclassified"
 HEADING_BINS = 24
 
 
@@ -27,20 +25,6 @@ def swarm_summary(model_vars: pd.DataFrame, burn_in: int = 0) -> dict[str, float
         "mean_neighbors": float(played["mean_neighbors"].mean()),
         "neighbors_volatility": float(played["mean_neighbors"].std()),
     }
-
-
-def swarm_class(mean: float, volatility: float) -> str:
-    """A (scattered defection), B (stable cooperation) or C (cycles), from the cooperation rate.
-
-    The paper assigns classes by eye. A steady, middling rate is none of them.
-    """
-    if math.isnan(mean) or math.isnan(volatility):
-        return UNCLASSIFIED
-    if mean < LOW_COOPERATION:
-        return "A"
-    if volatility >= HIGH_VOLATILITY:
-        return "C"
-    return "B" if mean >= HIGH_COOPERATION else UNCLASSIFIED
 
 
 def clusters(agents: pd.DataFrame, width: float, radius: float) -> pd.DataFrame:

@@ -16,9 +16,11 @@ from coopsim.analysis.report.style import (
     styled,
     wrapped,
 )
+from coopsim.analysis.statistics.intervals import mean_band
 from coopsim.analysis.swarm.dynamics import HEADING_BINS, drift
 
 _SHAPES = {"C": "o", "D": "^"}
+_DASHES = ("-", (0, (4, 1)), (0, (1, 0.7)))  # for print in grey
 
 
 @styled
@@ -52,24 +54,35 @@ def snapshots_figure(states: Mapping[str, pd.DataFrame], widths: Mapping[str, fl
 
 
 @styled
-def series_figure(trials: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
-    """Cooperation and neighbours over time: each condition's first trial, over its others."""
-    figure, axes = panels(2 * len(trials), 2, (4.6, 1.9), extra=(0, 0.3))
-    panel_rows = zip(trials.items(), axes[::2], axes[1::2], strict=True)
-    for (name, tables), cooperation, neighbors in panel_rows:
-        for ax, column, label, color in (
-            (cooperation, "cooperation_rate", "Cooperation rate", COLORS[0]),
-            (neighbors, "mean_neighbors", "Mean neighbours", "black"),
-        ):
-            for table in tables[1:]:
-                ax.plot(table["step"], table[column], color="#bbbbbb", linewidth=0.5)
-            ax.plot(tables[0]["step"], tables[0][column], color=color, linewidth=1.1)
-            ax.set(xlabel="Step", ylabel=label, title=wrapped(name, 56) if len(trials) > 1 else "")
-            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        cooperation.set_ylim(-0.03, 1.03)
-    top = max(1, *(ax.get_ylim()[1] for ax in axes[1::2]))
-    for ax in axes[1::2]:
-        ax.set_ylim(0, top)
+def series_figure(
+    trials: Mapping[str, Sequence[pd.DataFrame]], most_neighbors: float = np.inf, burn_in: int = 0
+) -> Figure:
+    """Cooperation and neighbours over time: each condition's mean over trials, and its band."""
+    names = [wrapped(name, 58) for name in trials]
+    across = max(1, min(4, 110 // (max(map(len, names)) + 8)))
+    legend_height = 0.1 + 0.22 * -(-len(names) // across) if names[1:] else 0
+    figure, axes = panels(2, 2, (4.6, 2.9), extra=(0, legend_height))
+    shown = (
+        ("cooperation_rate", "Cooperation rate", 1),
+        ("mean_neighbors", "Mean neighbours", most_neighbors),
+    )
+    for ax, (column, label, most) in zip(axes, shown, strict=True):
+        handles = []
+        for index, tables in enumerate(trials.values()):
+            rows = pd.concat(tables)
+            mean, low, high = mean_band(rows[column], rows["step"]).clip(0, most).T.to_numpy()
+            steps, color = np.unique(rows["step"]), COLORS[index % len(COLORS)]
+            ax.fill_between(steps, low, high, color=color, alpha=0.16, linewidth=0)
+            dashes = _DASHES[index % len(_DASHES)]
+            handles += ax.plot(steps, mean, color=color, linewidth=1.2, linestyle=dashes)
+        if burn_in:
+            ax.axvline(burn_in, color="#555555", linewidth=0.8, linestyle=":")
+        ax.set(xlabel="Step", ylabel=wrapped(label, 36))
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axes[0].set_ylim(-0.03, 1.03)
+    axes[1].set_ylim(0, max(1, axes[1].get_ylim()[1]))
+    if names[1:]:
+        figure.legend(handles, names, loc="outside lower center", ncols=across)
     return figure
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from coopsim.configs.models.swarm import SwarmConfig
+from coopsim.configs.personality import Personality, built_in_personalities, read_personality
+
 MODEL = "Gemini 2.0 Flash"
 _SETTINGS = {
     "n_agents": 100,
@@ -13,6 +16,7 @@ _SETTINGS = {
     "mutation": 0.03,
     "payoffs": {"R": 1, "S": -2, "T": 2, "P": -1},
 }
+_FREE = {"memory_length", "seed", "llm", "budget", "max_invalid_share"}
 MEASURES = (
     "cooperation_rate",
     "cooperation_volatility",
@@ -53,9 +57,19 @@ HEADINGS = {"C": 60, "D": 180}
 def setting_of(config: Mapping[str, Any]) -> tuple[str, int] | None:
     """The paper's (personality, memory length), if the run has the paper's other settings."""
     present = [name for name, share in config["population"].items() if share]
-    llm = config.get("llm")
-    same = all(config.get(key) == value for key, value in _SETTINGS.items())
-    if not same or len(present) != 1 or (llm and llm["temperature"] != 0.7):
+    setting, llm = (present[0], config["memory_length"]), config.get("llm")
+    if present[1:] or setting not in TABLES or not _is_built_in(present[0], config):
         return None
-    setting = (present[0], config["memory_length"])
-    return setting if setting in TABLES else None
+    if llm and (llm["temperature"] != 0.7 or config["prompts"].get("name") != "default"):
+        return None
+    # Every other key, whenever it was added, has the paper's value as its default.
+    expected = SwarmConfig.with_plain_defaults(_SETTINGS)
+    stored = SwarmConfig.with_plain_defaults(config)
+    return setting if all(stored[key] == expected[key] for key in expected.keys() - _FREE) else None
+
+
+def _is_built_in(name: str, config: Mapping[str, Any]) -> bool:
+    """A study may give the name big-five to anything."""
+    own = Personality.model_validate(config["personalities"][name])
+    built_in = read_personality(built_in_personalities()[name])
+    return own.model_dump(exclude={"description"}) == built_in.model_dump(exclude={"description"})

@@ -44,7 +44,10 @@ def swarm_blocks(name: str, decisions: pd.DataFrame) -> Iterator[Content]:
     yield Table("situations", caption, situation_differences(decisions))
     readable = decisions[decisions["status"] != "unreadable"]
     rows = pd.DataFrame(
-        {"series": name if side == "personality" else side, "situation": situation}
+        {
+            "series": name if side == "personality" else "unspecified (baseline)",
+            "situation": situation,
+        }
         | proportion(group["cooperated"]).named("cooperated")
         | mean_interval(group["approach"]).named("approach")
         for (side, situation), group in readable.groupby(["side", "situation"], sort=False)

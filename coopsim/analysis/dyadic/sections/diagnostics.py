@@ -1,5 +1,6 @@
 """What failed or was assumed in the one-shot games, to be read before their results."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from coopsim.analysis.dyadic.diagnostics import cooperation_where_safe, responds_to_payoffs
 from coopsim.analysis.dyadic.sources import MatrixSource
-from coopsim.analysis.report.page import Caution, Content, Table, listing
+from coopsim.analysis.report.page import Caution, Content, Table, among, listing
 
 
 def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
@@ -23,7 +24,7 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         "Cooperation shows no response to S and T, so its comparisons say little": prompted
         & (frame["responds_to_payoffs"] == "no"),
         "The choice leans to one letter, whatever it means": (everything["chose_a"] - 0.5).abs()
-        > 0.1,
+        > [max(0.1, _lean_by_chance(source)) for source in sources],
         "Some decisions are unresolved; they are left out, which may bias the rest": everything[
             "unresolved"
         ]
@@ -42,7 +43,7 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
     }
     for concern, found in concerns.items():
         if found.any():
-            yield Caution(f"{concern}: {listing(frame.loc[found, 'source'])}.")
+            yield Caution(f"{concern}: {among(frame.loc[found, 'source'], frame['source'])}.")
     yield Table(
         "dyadic-diagnostics",
         "Where a backend decided, the counts and shares are of its decisions. With no bias to a "
@@ -51,6 +52,15 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         frame.rename(columns={"safe": "cooperation_s_ge_t"}),
         {"chose_a": "chose A", "cooperation_s_ge_t": "cooperation where S ≥ T"},
     )
+
+
+def _lean_by_chance(source: MatrixSource) -> float:
+    """What tossed coins stay within 99 times in 100. Exact probabilities have no such noise."""
+    if not source.condition or source.condition.config["exact"]:
+        return 0
+    checks = [trial.checks for trial in source.condition.trials.values()]
+    resolved = sum(each["decisions"] * (1 - each["unresolved"]) for each in checks)
+    return 2.576 * math.sqrt(0.25 / max(resolved, 1))
 
 
 def _dyadic_row(source: MatrixSource) -> dict[str, Any]:
@@ -74,9 +84,12 @@ def _dyadic_row(source: MatrixSource) -> dict[str, Any]:
 
 
 def file_notes(sources: Sequence[MatrixSource]) -> Iterator[Content]:
+    about: dict[str, list[str]] = {}
     for source in sources:
         if source.notes:
             assumed = (
                 "" if source.payoffs else " It gives no R and P; Nash and phenotypes take 10 and 5."
             )
-            yield f"{source.name}: " + " ".join(source.notes) + assumed
+            about.setdefault(" ".join(source.notes) + assumed, []).append(source.name)
+    for note, names in about.items():
+        yield f"{listing(names)}: {note}"

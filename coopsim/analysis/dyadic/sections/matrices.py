@@ -7,8 +7,9 @@ import pandas as pd
 
 from coopsim.analysis.dyadic.comparison import compare, sampling_noise
 from coopsim.analysis.dyadic.diagnostics import bypass_matrix
+from coopsim.analysis.dyadic.differences import game_effects
 from coopsim.analysis.dyadic.figures import REGIONS, distributions_figure, matrices_figure
-from coopsim.analysis.dyadic.matrices import long_form
+from coopsim.analysis.dyadic.matrices import long_form, matrix_mean
 from coopsim.analysis.dyadic.published import STAGES
 from coopsim.analysis.dyadic.sources import MatrixSource
 from coopsim.analysis.report.charts import lines_figure
@@ -19,13 +20,14 @@ from coopsim.analysis.report.conditions import (
     parameter_label,
     spread,
 )
-from coopsim.analysis.report.page import Content, Figure, Table, listing
+from coopsim.analysis.report.formatting import number
+from coopsim.analysis.report.page import Content, Figure, Table, among, listing
 from coopsim.analysis.statistics.intervals import is_constant
 
 METRIC_HEADERS = {"msd": "MSD", "w1": "W1", "noise_share": "share of MSD that is noise"}
 METRICS = (
     "Mean squared deviation (MSD), Pearson's r and the Wasserstein-1 distance (W1) over the games "
-    "that both have, with 95% intervals over games."
+    "that both have, with approximate 95% intervals over games."
 )
 _SETTINGS = {"stage": "Prompting stage", "llm.temperature": "Temperature"}
 
@@ -62,6 +64,39 @@ def matrices(
     yield Figure("distributions", caption, partial(distributions_figure, drawn))
 
 
+def likeness(
+    sources: Sequence[MatrixSource], references: Sequence[MatrixSource]
+) -> Iterator[Content]:
+    """In a sentence each: a file's cooperation, and which source is most like each reference."""
+    for source in [source for source in sources if source.condition is None][:4]:
+        yield f"In {source.name}, the cooperation rate was {number(matrix_mean(source.matrix))}."
+    rows, told = metrics_table(sources, references), []
+    rows = rows[rows["source"].isin([source.name for source in sources]) & rows["r_low"].notna()]
+    for name, own in rows.groupby("reference", sort=False):
+        best = own.loc[own["r"].idxmax()]
+        whom = {"human": "the published humans", "nash": "the Nash equilibrium"}.get(name, name)
+        r, low, high = (number(best[column]) for column in ("r", "r_low", "r_high"))
+        where = f" in {best['source']}" if sources[1:] else ""
+        told.append(f"with {whom} at r = {r} (95% interval {low} to {high}){where}")
+    if told:
+        verb = "correlated most" if sources[1:] else "correlated"
+        yield f"Across games, cooperation {verb} {', and '.join(told)}."
+
+
+def differences(sources: Sequence[MatrixSource]) -> Iterator[Content]:
+    first = sources[0]
+    alike = {source.name: source.matrix for source in sources if source.R_and_P == first.R_and_P}
+    if others := [source.name for source in sources if source.name not in alike]:
+        yield f"Not the same games as {first.name}, as R or P differs: {listing(others)}."
+    if len(frame := game_effects(alike, *first.R_and_P)):
+        caption = (
+            "Cooperation less that of the baseline, over the n games that both have, with trials "
+            "pooled. The 95% intervals and the t-tests are paired by game, so they hold for the "
+            "agents who played. Holm's correction covers all the rows."
+        )
+        yield Table("game-effects", caption, frame, {"p_holm": "corrected p"})
+
+
 def metrics_table(
     sources: Sequence[MatrixSource], references: Sequence[MatrixSource]
 ) -> pd.DataFrame:
@@ -69,14 +104,16 @@ def metrics_table(
     for source in sources:
         targets = {one.name: one.matrix for one in references if source.comparable(one)}
         for name, matrix in (targets | {"nash": source.nash}).items():
-            row = {"source": source.name, "reference": name, **compare(source.matrix, matrix)}
+            fit = compare(source.matrix, matrix, adjusted=True)
+            row = {"source": source.name, "reference": name, **fit}
             if source.variance is not None:
                 row["noise_share"] = sampling_noise(source.matrix, source.variance, matrix)[
                     "noise_share"
                 ]
             rows.append(row)
     for one in references:
-        rows.append({"source": "nash", "reference": one.name, **compare(one.nash, one.matrix)})
+        fit = compare(one.nash, one.matrix, adjusted=True)
+        rows.append({"source": "nash", "reference": one.name, **fit})
     return pd.DataFrame(rows)
 
 
@@ -93,17 +130,22 @@ def comparison(
     sizes = {source.name: int(source.matrix.count().sum()) for source in sources}
     for reference in references:
         if others := [source.name for source in sources if not source.comparable(reference)]:
-            yield f"Not compared with {reference.name}, whose R and P differ: {listing(others)}."
+            which = among(others, sizes)
+            yield f"Not compared with {reference.name}, whose R and P differ: {which}."
         games = int(reference.matrix.count().sum())
         rows = frame[(frame["reference"] == reference.name) & frame["source"].isin(sizes)]
-        if partly := [
-            f"{row.source} shares {row.games} of its {sizes[row.source]}"
+        if shares := {
+            row.source: f"shares {row.games} of its {sizes[row.source]}"
             for row in rows.itertuples()
             if row.games < max(games, sizes[row.source])
-        ]:
-            yield f"Not the same games as the {games} of {reference.name}: {listing(partly)}."
+        }:
+            which = listing(f"{name} {text}" for name, text in shares.items())
+            if len(shares) == len(sizes) > 1 and len(set(shares.values())) == 1:
+                which = f"every condition {shares.popitem()[1]}"
+            yield f"Not the same games as the {games} of {reference.name}: {which}."
     if constant := [one.name for one in (*sources, *references) if is_constant(one.matrix)]:
-        yield f"r is undefined where cooperation is the same in every game: {listing(constant)}."
+        which = among(constant, sizes) if sizes.keys() >= set(constant) else listing(constant)
+        yield f"r is undefined where cooperation is the same in every game: {which}."
     for key, label in _SETTINGS.items():
         yield from _by_setting(key, label, sources, frame)
 

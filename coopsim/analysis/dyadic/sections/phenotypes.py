@@ -16,7 +16,7 @@ from coopsim.analysis.dyadic.phenotypes import (
     phenotype_scores,
 )
 from coopsim.analysis.dyadic.sources import MatrixSource
-from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table, listing
+from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table, among, listing
 from coopsim.analysis.statistics.intervals import is_constant
 
 SCORE_HEADERS = {name: f"{name} (r)" for name in CORRELATED} | {
@@ -76,7 +76,7 @@ def mixtures(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         except NotApplicable as reason:
             refusals.setdefault(str(reason), []).append(source.name)
     for why, names in refusals.items():
-        yield f"No mixture for {listing(names)}: {why}"
+        yield f"No mixture for {among(names, (source.name for source in sources))}: {why}"
     if rows:
         caption = (
             "The shares of phenotypes, summing to 1, that fit each matrix best. Only that sum "

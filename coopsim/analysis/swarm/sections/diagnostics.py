@@ -30,9 +30,13 @@ def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
     frame = pd.DataFrame(rows).astype(dict.fromkeys(["unreadable", "capped", "mutated"], float))
     if len(often := frame[frame["unreadable"] > 0.01]):
         shares = (f"{row.condition} ({row.unreadable:.1%})" for row in often.itertuples())
-        yield Caution(
-            f"Unreadable replies count as cooperation, and inflate it: {listing(shares)}."
-        )
+        where = listing(shares)
+        if len(often) == len(frame) > 1:
+            span = dict.fromkeys(
+                f"{share:.1%}" for share in often["unreadable"].agg(["min", "max"])
+            )
+            where = f"every condition ({' to '.join(span)})"
+        yield Caution(f"Unreadable replies count as cooperation, and inflate it: {where}.")
     yield Table(
         "swarm-diagnostics",
         "The share of replies that were unreadable (the agent then stays and cooperates), and the "

@@ -10,7 +10,8 @@ import pandas as pd
 from coopsim.analysis.report.conditions import Condition, Trial, detail_note, in_detail, spread
 from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table
 from coopsim.analysis.swarm import paper
-from coopsim.analysis.swarm.dynamics import clusters, drift, heading_counts, swarm_class
+from coopsim.analysis.swarm.classes import UNCLASSIFIED, dynamics_class
+from coopsim.analysis.swarm.dynamics import clusters, drift, heading_counts
 from coopsim.analysis.swarm.figures import drift_figure, series_figure, snapshots_figure
 
 _HEADERS = {
@@ -19,20 +20,22 @@ _HEADERS = {
     "mean_neighbors": "neighbours",
     "neighbors_volatility": "their volatility",
 }
-_MAX_POINTS, _MAX_LINES, _MAX_PICTURED = 1000, 10, 8
+_MAX_POINTS, _MAX_PICTURED = 1000, 8
+_CLASS_WORDS = {"A": "scattered defection", "B": "stable cooperation", "C": "cycles"}
 
 
 def paper_setting(condition: Condition) -> tuple[str, int] | None:
-    return paper.setting_of(condition.config) if condition.finished else None
+    whole = condition.finished and not condition.first.burn_in
+    return paper.setting_of(condition.config) if whole else None
 
 
 def means(conditions: Sequence[Condition]) -> Iterator[Content]:
     rows, beside = [], []
     for condition in conditions:
         ours = condition.over_trials(paper.MEASURES)
-        classes = Counter(_class(trial.measures) for trial in condition.trials.values())
+        classes = _classes(condition)
         row = {"condition": condition.name, "trials": len(condition.trials), **ours}
-        row["class"] = _class(ours)
+        row["class"] = _majority(classes)
         row["trials_by_class"] = ", ".join(f"{name}: {n}" for name, n in sorted(classes.items()))
         rows.append(row)
         if setting := paper_setting(condition):
@@ -47,25 +50,31 @@ def means(conditions: Sequence[Condition]) -> Iterator[Content]:
             ]
     yield Table(
         "swarm-means",
-        "Means over time from step 1, and volatility (the standard deviation over time), averaged "
-        "over trials, with 95% intervals where there are several. Class A is scattered defection "
-        "(cooperation under 0.2), C is cycles (otherwise, volatility of 0.07 or more), and B is "
-        "stable cooperation (otherwise, cooperation of 0.7 or more).",
+        f"Means over time from step {conditions[0].first.burn_in + 1:,}, and volatility (the "
+        "standard deviation over time), averaged over trials, with 95% intervals where there are "
+        "several. Class A is scattered defection (cooperation under 0.2), B is stable cooperation "
+        "(0.7 or more), and C is cycles (falls and recoveries that recur, beyond what chance gives "
+        "so many agents). A condition has the class of most of its trials.",
         pd.DataFrame(rows),
         _HEADERS,
     )
-    if any(c.config["n_agents"] != 100 or c.first.last_step != 500 for c in conditions):
-        yield (
-            "The class thresholds suit 100 agents and 500 steps. Volatility depends on both, so "
-            "check these classes against the time series."
-        )
     if beside:
         caption = "Conditions with the paper's settings, beside Tables 1 and 2 of Hishiki et al."
         yield Table("swarm-beside-paper", caption, pd.DataFrame(beside), _HEADERS)
 
 
-def _class(measures: dict[str, float]) -> str:
-    return swarm_class(measures["cooperation_rate"], measures["cooperation_volatility"])
+def _classes(condition: Condition) -> Counter[str]:
+    agents, trials = condition.config["n_agents"], condition.trials.values()
+    return Counter(dynamics_class(one.run.model_vars, agents, one.burn_in) for one in trials)
+
+
+def _majority(classes: Counter[str]) -> str:
+    return next((name for name, n in classes.items() if 2 * n > classes.total()), UNCLASSIFIED)
+
+
+def class_sentence(condition: Condition) -> Iterator[Content]:
+    if (name := _majority(_classes(condition))) != UNCLASSIFIED:
+        yield f"The swarm's dynamics were of class {name}: {_CLASS_WORDS[name]}."
 
 
 def pictures(conditions: Sequence[Condition]) -> Iterator[Content]:
@@ -75,7 +84,7 @@ def pictures(conditions: Sequence[Condition]) -> Iterator[Content]:
         yield f"Time series and snapshots show {len(drawn)} of {len(conditions):,} conditions."
     for condition, trials in drawn:
         every = -(-max(trials[0].last_step, 1) // _MAX_POINTS)
-        series[condition.name] = [t.run.model_vars.iloc[::every] for t in trials[:_MAX_LINES]]
+        series[condition.name] = [t.run.model_vars.iloc[::every] for t in trials]
         last = trials[0].last_step
         steps = (
             sorted({0, last // 10, last // 2, last}) if last >= 10 else spread(range(last + 1), 4)
@@ -84,12 +93,13 @@ def pictures(conditions: Sequence[Condition]) -> Iterator[Content]:
         widths[condition.name] = condition.config["width"]
     caption = "Cooperation and neighbours over time."
     if any(len(lines) > 1 for lines in series.values()):
-        caption += (
-            f" The first trial is in colour or black, and up to {_MAX_LINES - 1} more in grey."
-        )
+        caption += " Lines are means over trials, and bands their 95% intervals at each step."
+    if burn_in := conditions[0].first.burn_in:
+        caption += " Averages over time leave out the burn-in, left of the dotted line."
     if any(condition.first.last_step > _MAX_POINTS for condition in conditions):
         caption += f" Long runs are drawn at about {_MAX_POINTS:,} evenly spaced steps."
-    yield Figure("time-series", caption, partial(series_figure, series))
+    most = max(condition.config["n_agents"] for condition in conditions) - 1
+    yield Figure("time-series", caption, partial(series_figure, series, most, burn_in))
     caption = "The agents of the first trial. The plane is a torus: opposite edges meet."
     yield Figure("snapshots", caption, partial(snapshots_figure, states, widths))
 
@@ -100,7 +110,7 @@ def cluster_sizes(conditions: Sequence[Condition]) -> Iterator[Content]:
         each = pd.DataFrame([_mean_clusters(trial) for trial in trials])
         row: dict[str, Any] = {"condition": condition.name, "trials": len(trials)}
         for name in each.columns:
-            row |= condition.kind.measures.mean(name, each[name])
+            row |= condition.measures.mean(name, each[name])
         rows.append(row)
     caption = (
         "Clusters are connected groups of two or more in the neighbour graph; cooperative ones, in "
@@ -113,17 +123,18 @@ def cluster_sizes(conditions: Sequence[Condition]) -> Iterator[Content]:
 def _mean_clusters(trial: Trial) -> pd.Series:
     config = trial.run.config
     tenths = range(1, 11) if config["n_agents"] <= 5000 else [10]
-    steps = sorted({-(-trial.last_step * tenth // 10) for tenth in tenths})
+    length = trial.last_step - trial.burn_in
+    steps = sorted({trial.burn_in - (-length * tenth // 10) for tenth in tenths})
     agents = trial.run.read_agents(["step", "x", "y", "strategy"], steps)
     return clusters(agents, config["width"], config["radius"]).drop(columns="step").mean()
 
 
 def headings(conditions: Sequence[Condition]) -> Iterator[Content]:
-    columns = ["chosen_strategy", "move_distance", "move_direction"]
+    columns = ["step", "chosen_strategy", "move_distance", "move_direction"]
     counts, tables = {}, []
     for condition, trials in in_detail(conditions):
         counts[condition.name] = pd.concat(
-            heading_counts(t.run.read_agents(columns)) for t in trials
+            heading_counts(t.run.read_agents(columns).query(f"step > {t.burn_in}")) for t in trials
         )
         table = drift(counts[condition.name])
         table.insert(0, "condition", condition.name)

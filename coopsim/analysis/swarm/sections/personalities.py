@@ -17,7 +17,8 @@ class SwarmBreakdown(Breakdown):
     quoted_from = f"Hishiki et al., for {paper.MODEL}"
 
     def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return trial.run.read_agents(steps=[1]), swarm_behavior(trial.run.read_agents(_COLUMNS))
+        behaviour = swarm_behavior(trial.run.read_agents(_COLUMNS), trial.burn_in)
+        return trial.run.read_agents(steps=[1]), behaviour
 
     def quoted(self, condition: Condition) -> Mapping[tuple[str, str], float]:
         setting = paper_setting(condition) if condition.prompted else None
