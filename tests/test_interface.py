@@ -111,3 +111,9 @@ def test_imports_run_one_way():
         for node in ast.walk(ast.parse(path.read_text())):
             if found := re.match(r"coopsim\.(\w+)", getattr(node, "module", None) or ""):
                 assert found[1] == own or height[found[1]] < height[own], f"{path}: {node.module}"
+
+
+def test_no_class_name_means_two_things():
+    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "coopsim").rglob("*.py"))
+    names = [name for source in sources for name in re.findall(r"^class _?(\w+)", source, re.M)]
+    assert {name for name in names if names.count(name) > 1} == set()

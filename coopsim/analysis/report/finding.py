@@ -46,7 +46,7 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
     ]
     strongest = sorted(told, key=lambda row: (row.p, -abs(row.estimate * row.span)))
     shown = sorted(strongest[:_MOST_SENTENCES], key=lambda row: row.Index)
-    wording = _Wording(design, measure, labels)
+    wording = _EffectSentences(design, measure, labels)
     yield " ".join(wording.sentence(terms[row.term], row) for row in shown)
     tests, unit = int(rows["p"].count()), rows["unit"].iloc[0]
     counts = either(sorted({len(condition.trials) for condition in design.analysed}))
@@ -73,7 +73,7 @@ def _basis(conditions: Sequence[Condition]) -> str:
     return f"{left_out}Decisions came from: {either(c.decided_by for c in conditions)}."
 
 
-class _Wording:
+class _EffectSentences:
     def __init__(self, design: Design, measure: str, labels: Labels) -> None:
         self._design, self._measure, self._labels = design, measure, labels
         self._what = mid_sentence(labels(design.measures.labels[measure]))

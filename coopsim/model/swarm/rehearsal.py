@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle, product
 
+from coopsim.agents.swarm.equations import discounted_payoff
 from coopsim.agents.swarm.observation import Encounter, Neighbor, SwarmObservation
 from coopsim.agents.swarm.prompts import SwarmPrompts
 from coopsim.configs.files.templates import rehearsal, whole_numbers
@@ -77,10 +78,8 @@ def _observation(
     game, own, neighbors = Game(**dict(config.payoffs)), strategies[-1], []
     for rank, other in zip(range(count), cycle(strategies)):
         distance = config.radius * (rank + 1) / (count + 1)
-        payoff = {"CC": game.R, "CD": game.S, "DC": game.T, "DD": game.P}[own + other]
-        history = [
-            Encounter(step - 1 - age, own, other, payoff / (1 + distance)) for age in range(games)
-        ]
+        payoff = float(discounted_payoff(game, own == "C", other == "C", distance))
+        history = [Encounter(step - 1 - age, own, other, payoff) for age in range(games)]
         neighbors.append(Neighbor(rank + 2, distance, rank * 137.5 % 360, other, tuple(history)))
     score = sum((each.payoff for neighbor in neighbors for each in neighbor.history), 0.0)
     place = (config.width / 3, config.width / 2)

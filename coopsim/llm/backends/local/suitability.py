@@ -22,7 +22,7 @@ _ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention"}
 _FIXED_ROPE = {"default", "linear", "llama3", "yarn", "longrope"}
 
 
-class _Trial(Job):
+class _LogitsJob(Job):
     logits: Vector
 
     def advance(self, logits: Vector) -> list[int]:
@@ -68,7 +68,7 @@ def passes_trial(network: Any, precision: Precision, sample: list[int]) -> bool:
         tokens = torch.tensor([sample], device=network.device)
         output = network(tokens, logits_to_keep=tokens.new_tensor(lengths) - 1, use_cache=False)
     expected = output.logits[0].float().cpu().numpy()
-    trials = [_Trial(sample[:length]) for length in lengths]
+    trials = [_LogitsJob(sample[:length]) for length in lengths]
     list(BatchedEngine(network, precision.states, None).run(trials))
     error = np.stack([trial.logits for trial in trials]) - expected
     tolerance = 1e-3 if precision.products == torch.float32 else 0.1
