@@ -45,6 +45,7 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
     # Columns whose last digits can depend on the processor, and then steer the later steps.
     sensitive_columns: ClassVar[tuple[str, ...]] = ()
     stored_steps: Iterator[Floats] | None = None  # those columns in the run that this one retraces
+    changed_by_hand = False  # so that its config alone no longer gives its results
     config: Config
     datacollector: ArrayCollector
 
@@ -102,8 +103,8 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
         """Raise if the run has ended without one readable decision of its language model."""
 
     def _collect(self) -> None:
-        self.datacollector.collect(self)
         self.running = self.steps < self.config.last_step
+        self.datacollector.collect(self)
 
     def _on_the_clock(self) -> None:
         """Take the step that Mesa's clock has reached. One that fails can be taken again."""

@@ -75,7 +75,7 @@ class ArrayCollector(DataCollector):  # type: ignore[misc]
         columns: Callable[[], Mapping[str, Column]],
     ) -> None:
         self._totals, self._columns, self._latest = totals, columns, totals()
-        super().__init__({name: [self._total, [name]] for name in self._latest})
+        super().__init__({name: self._own(name) for name in self._latest})
         self._identity = {
             name: _to_arrow([values], [len(values)])
             for name, values in model.roster.columns().items()
@@ -88,34 +88,50 @@ class ArrayCollector(DataCollector):  # type: ignore[misc]
         self._collected = self._handed_over = self.rows_held = 0
         self._agent_records = _MesaRecords(self)  # batch_run reads no other place
 
+    def _own(self, name: str) -> list[Any]:
+        return [self._total, [name]]
+
     def _total(self, name: str) -> float:
         return self._latest[name]
 
     def collect(self, model: Any) -> None:
+        """Our own columns come first, so that a reporter that raises costs no step its rows."""
         step, added = model.steps_taken, self._added_reporters()
-        self._latest, self.agent_reporters = self._totals(), {}  # Mesa is to skip the agents
-        for name in self.model_reporters:
-            self.model_vars.setdefault(name, [None] * self._collected)
-            self.model_vars[name][:0] = [None] * (self._collected - len(self.model_vars[name]))
-        try:
-            if step < self._collected:
-                self._collect_again(model)
-            else:
-                super().collect(model)
-                self._collected += 1
-        finally:
-            self.agent_reporters = self._own_columns | added
-        if step >= self._handed_over:
+        held = step >= self._handed_over
+        if held:
             columns = self._columns()
             ids: Any = columns["agent_id"]
             self.rows_held += len(ids) * (step not in self._held)
             self._held[step] = columns
-            if added:
-                agents = {agent.unique_id: agent for agent in model.agents}
-                self._added[step] = {
-                    name: [deepcopy(_report(reporter, agents[each])) for each in ids.tolist()]
-                    for name, reporter in added.items()
-                }
+        self._latest, self.agent_reporters = self._totals(), {}  # Mesa is to skip the agents
+        self._fill_gaps()
+        try:
+            if step < self._collected:
+                self._collect_again(model)
+            else:
+                self._collected += 1
+                super().collect(model)
+        finally:
+            self.agent_reporters = self._own_columns | added
+            self._fill_gaps()
+        if held and added:
+            agents = {agent.unique_id: agent for agent in model.agents}
+            self._added[step] = {
+                name: [deepcopy(_report(reporter, agents[each])) for each in ids.tolist()]
+                for name, reporter in added.items()
+            }
+
+    def _fill_gaps(self) -> None:
+        """A model reporter has no value where it was not yet added, was removed, or raised."""
+        for name in self.model_reporters:
+            self.model_vars.setdefault(name, [])
+        for values in self.model_vars.values():
+            values += [None] * (self._collected - len(values))
+
+    def added_columns(self) -> list[str]:
+        """Those that a user's reporters fill, and that no run of the config alone would give."""
+        ours = [name for name in self._latest if self.model_reporters.get(name) == self._own(name)]
+        return sorted(self.model_vars.keys() - {"step", *ours} | self._added_reporters().keys())
 
     def _collect_again(self, model: Any) -> None:
         again = DataCollector(self.model_reporters)
@@ -152,6 +168,8 @@ class ArrayCollector(DataCollector):  # type: ignore[misc]
         columns = {name: _reported(values[start:]) for name, values in self.model_vars.items()}
         for name in columns.keys() & self._latest.keys():
             columns[name] = pa.array(np.array(self.model_vars[name][start:]), from_pandas=True)
+        if columns.pop("step", None) is not None:
+            warnings.warn("the model table has its own step; rename that reporter", stacklevel=2)
         return pa.table({"step": np.arange(start, self._collected), **columns})
 
     def hand_over(self) -> dict[str, pa.Table]:

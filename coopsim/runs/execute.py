@@ -1,5 +1,6 @@
 """One run, from its config to its folder. Resuming is running again, from the journal."""
 
+import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -25,8 +26,9 @@ from coopsim.runs.folder.manifest import (
     new_manifest,
     stored_config,
     write_manifest,
+    writing,
 )
-from coopsim.runs.folder.tables import ROWS_AT_ONCE, TableWriter, has_tables
+from coopsim.runs.folder.tables import ROWS_AT_ONCE, TABLES, TableWriter, has_tables
 
 _SECONDS_BETWEEN_WRITES = 3.0
 
@@ -79,12 +81,32 @@ def refuse_another_experiment(folder: Path, before: RunConfig, now: RunConfig) -
         raise InputError(f"{folder} holds another experiment: {change}; choose another --out")
 
 
-def refuse_a_subclass(folder: Path, manifest: dict[str, Any]) -> None:
+def made_otherwise(manifest: dict[str, Any]) -> str | None:
+    """What shaped a saved model's run besides its config and its journal."""
     if made_by := manifest.get("model_class"):
+        return f"it was made by the subclass {made_by}"
+    return "its agents were changed by hand" if manifest.get("changed_by_hand") else None
+
+
+def refuse_a_run_made_otherwise(folder: Path, manifest: dict[str, Any]) -> None:
+    if how := made_otherwise(manifest):
         raise InputError(
-            f"{folder} holds another experiment: it was made by the subclass {made_by}, which a "
-            "config cannot name; choose another --out"
+            f"{folder} holds another experiment: {how}, which a config cannot repeat; "
+            "choose another --out"
         )
+
+
+def _keep_added_columns(folder: Path, earlier: dict[str, Any]) -> list[str]:
+    """Resuming writes the tables anew, without the user's reporters. Returns a note of it."""
+    if not (added := earlier.get("added_columns")) or not has_tables(folder):
+        return []
+    for name in TABLES:
+        with writing(folder / f"{name}-as-saved.parquet") as copy:
+            shutil.copyfile(folder / f"{name}.parquet", copy)
+    return [
+        f"The columns that were added by hand ({', '.join(added)}) end at step {earlier['step']}, "
+        "and are kept in agents-as-saved.parquet and model-as-saved.parquet."
+    ]
 
 
 def is_complete(folder: Path, manifest: dict[str, Any], digests: dict[str, str | None]) -> bool:
@@ -116,16 +138,19 @@ def execute(
         earlier = earlier_manifest(folder, "run")
         if earlier and holds_results(folder, earlier):
             refuse_another_experiment(folder, stored_config(earlier), config)
-            refuse_a_subclass(folder, earlier)
+            refuse_a_run_made_otherwise(folder, earlier)
             if is_complete(folder, earlier, digests):
                 return
             if earlier["models_answered"] and not (folder / JOURNAL).exists():
                 raise InputError(f"{folder / JOURNAL}: missing, so every call would be paid again")
             manifest = _resumed(earlier, manifest)
+            manifest["notes"] += _keep_added_columns(folder, earlier)
         if replay_of:
             source = earlier_manifest(replay_of, "run") or {}
             manifest |= {key: source[key] for key in ("notes", "policy_digests")}
-            manifest |= {key: source[key] for key in source.keys() & {"model_class"}}
+            manifest |= {
+                key: source[key] for key in source.keys() & {"model_class", "changed_by_hand"}
+            }
             manifest["replayed_from"] = {key: source[key] for key in ("started", "versions")}
         write_manifest(folder, manifest)
         if replay_of:

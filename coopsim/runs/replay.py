@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from coopsim.configs.study.plan import PlannedRun
 from coopsim.errors import InputError
 from coopsim.llm.journal import Diverged
-from coopsim.runs.execute import execute
+from coopsim.runs.execute import execute, made_otherwise
 from coopsim.runs.folder.loading import RUNS, Run, Sweep
 from coopsim.runs.folder.manifest import (
     earlier_manifest,
@@ -36,7 +36,7 @@ def rebuild(source: Run | Sweep, out: Path, stop: threading.Event, progress: boo
     tracker = Tracker("replay", len(source.planned) if isinstance(source, Sweep) else 1)
     with tracker.shown(progress):
         if isinstance(source, Run):
-            with _blaming_a_subclass(source, out):
+            with _blaming_the_users_code(source, out):
                 return _rebuild_run(source, out, stop, tracker)
         problems = []
         with locked(out):
@@ -53,16 +53,16 @@ def rebuild(source: Run | Sweep, out: Path, stop: threading.Event, progress: boo
 
 
 @contextmanager
-def _blaming_a_subclass(source: Run, out: Path) -> Iterator[None]:
-    """A subclass that changed no result replays like the stock model."""
+def _blaming_the_users_code(source: Run, out: Path) -> Iterator[None]:
+    """A subclass or a change by hand that altered no result replays like the stock model."""
     try:
         yield
     except Diverged as error:
-        if not (made_by := source.manifest.get("model_class")):
+        if not (how := made_otherwise(source.manifest)):
             raise
         message = (
-            f"{source.path} cannot be replayed: it was made by the subclass {made_by}, whose code "
-            f"a replay never runs, and without it {error}"
+            f"{source.path} cannot be replayed: {how}, which a replay never repeats, "
+            f"and without that {error}"
         )
         write_manifest(out, read_manifest(out) | {"status": "failed", "message": message})
         raise Diverged(message) from None

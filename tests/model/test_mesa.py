@@ -31,6 +31,7 @@ SMALL = {
     DyadicModel: {"games": {"S": [0, 7], "T": [6, 14]}, "repetitions": 12},
 }
 both = pytest.mark.parametrize("kind", SMALL)
+needs_batch_run = pytest.mark.skipif(not hasattr(mesa, "batch_run"), reason="gone from Mesa 4")
 
 
 def table(kind, **settings):
@@ -56,6 +57,7 @@ def test_a_generator_seeds_a_model_and_a_drawn_seed_is_recorded(kind):
     pd.testing.assert_frame_equal(model.datacollector.get_agent_vars_dataframe(), again)
 
 
+@needs_batch_run
 @both
 def test_batch_run_with_two_processes(kind):
     parameters = {key: [value] for key, value in SMALL[kind].items()} | {"rng": [1, 2]}
@@ -238,6 +240,81 @@ def test_a_subclass_is_recorded_and_neither_replayed_nor_finished_as_the_stock_m
         replay(saved.path, tmp_path / "again")
     with pytest.raises(InputError, match=r"subclass .*Converting"):
         run(saved.path / "config.yaml", saved.path)
+
+
+@pytest.mark.parametrize(("attribute", "value"), [("strategy", "D"), ("position", (1, 2))])
+def test_a_run_changed_by_hand_is_not_overwritten_by_the_stock_run(attribute, value, tmp_path):
+    model = stepped(SwarmModel)
+    model.agents.set(attribute, value)
+    model.step()
+    saved = load_run(save_run(model, tmp_path / "run"))
+    assert "Agents were changed by hand during this run." in saved.manifest["notes"]
+    for more in ({}, {"trials": 2}):
+        with pytest.raises(InputError, match=r"another experiment: .* changed by hand"):
+            run(saved.path / "config.yaml", saved.path, overrides=more)
+    with pytest.raises(InputError, match=r"cannot be replayed: .* changed by hand"):
+        replay(saved.path, tmp_path / "again")
+    assert load_run(saved.path).agent_vars["x"].tolist() == frames(model)[1]["x"].tolist()
+
+
+def test_finishing_a_saved_run_keeps_its_added_columns(tmp_path):
+    model = stepped(SwarmModel, 1)
+    model.datacollector.agent_reporters["own"] = "unique_id"
+    model.datacollector.model_reporters["clock"] = lambda model: model.steps
+    model.step()
+    folder = save_run(model, tmp_path / "run")
+    finished = run(folder / "config.yaml", folder, report=False, progress=False)
+    assert finished.status == "complete"
+    assert "(clock, own) end at step 2" in finished.manifest["notes"][-1]
+    assert pd.read_parquet(folder / "model-as-saved.parquet")["clock"].iloc[-1] == 2
+    assert pd.read_parquet(folder / "agents-as-saved.parquet")["own"].sum() == sum(range(13))
+
+
+@both
+def test_a_reporter_that_raises_or_is_removed_costs_no_row(kind, tmp_path):
+    model = stepped(kind, 1)
+    reporters = model.datacollector.model_reporters
+    reporters["own"] = lambda model: model.misspelt
+    with pytest.raises((AttributeError, RuntimeError), match="misspelt"):
+        model.step()
+    reporters["own"] = lambda model: model.steps
+    model.step()
+    del reporters["own"]
+    model.step()
+    (totals, agents), plain = frames(model), frames(stepped(kind, 4))
+    assert totals.pop("own").fillna(-1).tolist() == [-1, -1, -1, 3, -1]
+    pd.testing.assert_frame_equal(totals, plain[0])
+    pd.testing.assert_frame_equal(agents, plain[1])
+    assert len(load_run(save_run(model, tmp_path / "run")).model_vars) == 5
+
+
+def test_a_reporter_named_step_does_not_renumber_the_saved_steps(tmp_path):
+    model = stepped(SwarmModel, 1)
+    model.datacollector.model_reporters["step"] = lambda model: 7
+    model.step()
+    with pytest.warns(UserWarning, match="has its own step"):
+        assert load_run(save_run(model, tmp_path / "run")).model_vars["step"].tolist() == [0, 1, 2]
+
+
+def test_a_replaced_collector_is_named_when_saving(tmp_path):
+    model = stepped(SwarmModel, 0)
+    model.datacollector = mesa.DataCollector()
+    with pytest.raises(InputError, match="datacollector was replaced"):
+        save_run(model, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+@needs_batch_run
+def test_analyses_take_batch_runs_rows_one_run_at_a_time():
+    parameters = SMALL[SwarmModel] | {"rng": [1, 2]}
+    options = {"max_steps": 4, "data_collection_period": 1, "display_progress": False}
+    rows = pd.DataFrame(mesa.batch_run(SwarmModel, parameters, **options))
+    rates = frames(stepped(SwarmModel, 4))[0]["cooperation_rate"][1:]
+    summary = analysis.swarm_summary(rows.query("rng == 1"))
+    assert summary["cooperation_volatility"] == pytest.approx(np.std(rates, ddof=1))
+    for function in (analysis.swarm_summary, analysis.swarm_behavior):
+        with pytest.raises(InputError, match="mixes 2 runs"):
+            function(rows)
 
 
 @both

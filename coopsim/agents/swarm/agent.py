@@ -19,6 +19,7 @@ class SwarmAgent(ContinuousSpaceAgent, RosterAgent):  # type: ignore[misc]
     def strategy(self, strategy: Strategy) -> None:
         if strategy not in STRATEGY_OF:
             raise ValueError(f'a strategy is "C" or "D", not {strategy!r}')
+        self.model.changed_by_hand |= strategy != self.strategy
         self.model.cooperating[self.index] = strategy == "C"
 
     @property

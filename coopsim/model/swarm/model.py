@@ -119,7 +119,8 @@ class SwarmModel(CoopModel[SwarmConfig]):
         return self.scene(self.steps + 1).observe(members)
 
     def scene(self, step: int) -> Scene:
-        if not np.array_equal(self.space.agent_positions, self._positions):  # moved by hand
+        if not np.array_equal(self.space.agent_positions, self._positions):
+            self.changed_by_hand = True
             self._place(wrap(self.space.agent_positions, self.config.width))
             self._histories = self.memory.recall(self.pairs)
         state = (self._positions, self.cooperating, self.scores, self.pairs, self._histories)

@@ -16,6 +16,7 @@ from coopsim.configs.reading import BLOCKS
 from coopsim.errors import InputError
 from coopsim.llm.journal import Journal
 from coopsim.model.base import CoopModel
+from coopsim.model.collector import ArrayCollector
 from coopsim.runs.execute import add_accounts, policy_digests, run_manifest
 from coopsim.runs.folder.manifest import JOURNAL, disk_faults, locked, write_manifest, writing
 from coopsim.runs.folder.tables import TableWriter
@@ -114,6 +115,11 @@ class Recording:
     def __init__(self, model: CoopModel[Any], folder: Path) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder}: already holds something; choose another folder")
+        if not isinstance(model.datacollector, ArrayCollector):
+            raise InputError(
+                "the model's datacollector was replaced, so it has no tables to save; add "
+                "reporters to its own instead"
+            )
         self.folder, self._model = folder, model
         digests = policy_digests(model.config)
         self._manifest: dict[str, Any] = run_manifest(model.config, {}) | {
@@ -154,6 +160,11 @@ class Recording:
             step=model.steps,
             config=model.config.model_dump(mode="json"),
         )
+        if added := collector.added_columns():
+            self._manifest["added_columns"] = added
+        if model.changed_by_hand and "changed_by_hand" not in self._manifest:
+            self._manifest["changed_by_hand"] = True
+            self._manifest["notes"].append("Agents were changed by hand during this run.")
         add_accounts(self._manifest, model.client)
         write_manifest(self.folder, self._manifest)
 

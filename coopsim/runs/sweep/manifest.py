@@ -8,7 +8,11 @@ from coopsim.configs.reading import split_key
 from coopsim.configs.study.identity import difference, experiment
 from coopsim.configs.study.plan import Study, SweepCell
 from coopsim.errors import InputError
-from coopsim.runs.execute import holds_results, refuse_a_subclass, refuse_another_experiment
+from coopsim.runs.execute import (
+    holds_results,
+    refuse_a_run_made_otherwise,
+    refuse_another_experiment,
+)
 from coopsim.runs.folder.loading import RUNS, Sweep
 from coopsim.runs.folder.manifest import (
     JOURNAL,
@@ -60,7 +64,7 @@ def adopt_single_run(study: Study, folder: Path) -> None:
         manifest, (cell,) = read_manifest(folder), study.cells
         if holds_results(folder, manifest):
             refuse_another_experiment(folder, stored_config(manifest), cell.config)
-            refuse_a_subclass(folder, manifest)
+            refuse_a_run_made_otherwise(folder, manifest)
         first = folder / RUNS / cell.run_name(1)
         with disk_faults(first):
             first.mkdir(parents=True, exist_ok=True)
