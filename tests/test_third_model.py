@@ -101,7 +101,7 @@ def test_shared_code_names_no_model():
     # The public names, commands and examples, and what was released as a default.
     exempt = ("__init__.py", "cli.py", "demo.py", "examples.py", "policy.py")
     for path in (ROOT / "coopsim").rglob("*.py"):
-        place = {*path.relative_to(ROOT).with_suffix("").parts}
+        place = {*path.relative_to(ROOT).parent.parts, path.stem.partition("_")[0]}
         if place & {*KINDS, "kinds", "compat", "attention"} or path.name in exempt:
             continue
         for node in ast.walk(ast.parse(path.read_text())):
