@@ -56,6 +56,10 @@ def assert_same_tables(folder, reference):
     assert_frame_equal(ours.calls[said], theirs.calls[said])
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

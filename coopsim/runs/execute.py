@@ -3,8 +3,8 @@
 import shutil
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,8 @@ from coopsim.runs.folder.manifest import (
     write_manifest,
     writing,
 )
-from coopsim.runs.folder.tables import ROWS_AT_ONCE, TABLES, TableWriter, has_tables
+from coopsim.runs.folder.spending import Spending, known_to
+from coopsim.runs.folder.tables import ROWS_AT_ONCE, TABLES, TableWriter, has_tables, stored_steps
 
 _SECONDS_BETWEEN_WRITES = 3.0
 
@@ -68,6 +69,7 @@ def holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
     """False where a run ended at its start, as with a misspelt model: there is nothing to lose."""
     if (
         manifest["status"] in ("running", "complete")
+        or "lost" in manifest
         or manifest["step"]
         or manifest["models_answered"]
     ):
@@ -141,8 +143,7 @@ def execute(
             refuse_a_run_made_otherwise(folder, earlier)
             if is_complete(folder, earlier, digests):
                 return
-            if earlier["models_answered"] and not (folder / JOURNAL).exists():
-                raise InputError(f"{folder / JOURNAL}: missing, so every call would be paid again")
+            _refuse_an_older_journal(folder)
             manifest = _resumed(earlier, manifest)
             manifest["notes"] += _keep_added_columns(folder, earlier)
         if replay_of:
@@ -158,7 +159,17 @@ def execute(
                 original.copy_to(folder / JOURNAL)
         with closing(Journal(folder / JOURNAL)) as journal:
             client = Client(config, journal, switchboard, stop, planned.name)
-            _record(config, client, folder, manifest, watch)
+            _record(config, client, folder, manifest, watch, replay_of or folder)
+
+
+def _refuse_an_older_journal(folder: Path) -> None:
+    recorded = known_to(folder).calls
+    with open_journal(folder) as journal:
+        if (held := Spending.of(journal.usage()).calls) < recorded:
+            raise InputError(
+                f"{folder / JOURNAL} holds {held:,} calls, and its manifest records {recorded:,}; "
+                "restore the whole folder, or choose another --out"
+            )
 
 
 def _resumed(earlier: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
@@ -167,8 +178,31 @@ def _resumed(earlier: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
         for key, what in (("policy_digests", "Python policy"), ("versions", "software")):
             if change := difference(earlier[key], fresh[key]):
                 notes.append(f"The {what} changed when the run resumed: {change}.")
-    kept = {key: earlier[key] for key in ("started", "step", "usage", "models_answered")}
+    keys = earlier.keys() & {"started", "step", "usage", "models_answered", "lost"}
+    kept = {key: earlier[key] for key in keys}
     return fresh | kept | {"notes": notes}
+
+
+@contextmanager
+def _every_few_seconds(task: Callable[[], None]) -> Iterator[None]:
+    """On a thread, and less often if the task is slow."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        took = 0.0
+        while not ended.wait(max(_SECONDS_BETWEEN_WRITES, 20 * took)):
+            start = time.monotonic()
+            with suppress(CoopsimError):  # the run itself will meet a full disk, and say so
+                task()
+            took = time.monotonic() - start
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def _record(
@@ -177,30 +211,43 @@ def _record(
     folder: Path,
     manifest: dict[str, Any],
     watch: Callable[[CoopModel[Any]], None],
+    retraced: Path,
 ) -> None:
     model, tables = config.kind.model.from_config(config, client), TableWriter(folder)
+    model.stored_steps = stored = stored_steps(retraced, model.sensitive_columns)
+    one_writer = threading.Lock()
     watch(model)
 
     def save(status: str, message: str | None = None) -> None:
         tables.write(model.datacollector.hand_over())
-        manifest.update(status=status, message=message, step=max(manifest["step"], model.steps))
         if status != "running":
             tables.finish(complete=status == "complete")
             add_accounts(manifest, client)
-        write_manifest(folder, manifest)
+        with one_writer:
+            step = max(manifest["step"], model.steps)
+            manifest.update(status=status, message=message, step=step)
+            write_manifest(folder, manifest)
+
+    def save_accounts() -> None:
+        """Within a step too, so that even a killed run knows what its journal should hold."""
+        if config.roles:
+            with one_writer:
+                add_accounts(manifest, client)
+                write_manifest(folder, manifest)
 
     try:
         saved = -_SECONDS_BETWEEN_WRITES if config.roles else time.monotonic()
-        while model.running:
-            overdue = time.monotonic() - saved > _SECONDS_BETWEEN_WRITES
-            if overdue or model.datacollector.rows_held >= ROWS_AT_ONCE:
-                save("running")
-                saved = time.monotonic()
-            if client.stop.is_set():
-                raise Interrupted
-            if client.switchboard:
-                model.decide_ahead()
-            model.step()
+        with closing(stored), _every_few_seconds(save_accounts):
+            while model.running:
+                overdue = time.monotonic() - saved > _SECONDS_BETWEEN_WRITES
+                if overdue or model.datacollector.rows_held >= ROWS_AT_ONCE:
+                    save("running")
+                    saved = time.monotonic()
+                if client.stop.is_set():
+                    raise Interrupted
+                if client.switchboard:
+                    model.decide_ahead()
+                model.step()
         if client.switchboard:
             model.refuse_empty_result()
     except Exception as error:

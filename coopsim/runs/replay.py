@@ -13,7 +13,7 @@ from coopsim.configs.study.plan import PlannedRun
 from coopsim.errors import InputError
 from coopsim.llm.journal import Diverged
 from coopsim.runs.execute import execute, made_otherwise
-from coopsim.runs.folder.loading import RUNS, Run, Sweep
+from coopsim.runs.folder.loading import RUNS, Run, Sweep, refuse_damage
 from coopsim.runs.folder.manifest import (
     earlier_manifest,
     edition_of,
@@ -33,6 +33,7 @@ def rebuild(source: Run | Sweep, out: Path, stop: threading.Event, progress: boo
     if earlier_manifest(out, source.manifest["kind"]):
         raise InputError(f"{out}: already holds results; choose another --out")
     edition_of(source.manifest)
+    refuse_damage(source, may_lack_tables=True)
     tracker = Tracker("replay", len(source.planned) if isinstance(source, Sweep) else 1)
     with tracker.shown(progress):
         if isinstance(source, Run):
@@ -71,9 +72,10 @@ def _blaming_the_users_code(source: Run, out: Path) -> Iterator[None]:
 def _rebuild_run(source: Run, out: Path, stop: threading.Event, tracker: Tracker) -> None:
     name = source.path.name
     config = stored_config(source.manifest)
-    stopped = source.status == "stopped" and has_tables(source.path)
+    stopped = source.status == "stopped"
     if stopped:  # it is rebuilt as far as it got
-        config = config.ending_at(len(source.model_vars) - 1)
+        in_tables = len(source.model_vars) - 1
+        config = config.ending_at(in_tables if in_tables >= 0 else source.manifest["step"])
     planned = PlannedRun(name, source.parameters, config)
     try:
         execute(planned, out, None, stop, tracker.watcher(name), replay_of=source.path)
@@ -89,7 +91,7 @@ def _rebuild_run(source: Run, out: Path, stop: threading.Event, tracker: Tracker
         names = ", ".join(sorted(name for _, name in lost))
         manifest["notes"].append(f"The replay lacks the columns that were added by hand: {names}.")
         write_manifest(out, manifest)
-    if stopped or (source.status == "complete" and has_tables(source.path)):
+    if source.status in ("stopped", "complete") and has_tables(source.path):
         differences = filter(None, (_first_difference(source.path, out, name) for name in TABLES))
         if found := min(differences, default=None):
             message = (

@@ -17,12 +17,21 @@ from coopsim.llm.switchboard import Switchboard
 from coopsim.model.base import draw_seed
 from coopsim.model.preflight import check_new_run
 from coopsim.runs.execute import execute, holds_results, policy_digests
-from coopsim.runs.folder.loading import Run, Sweep, load_run, open_journal
-from coopsim.runs.folder.manifest import MANIFEST, earlier_manifest, edition_of, read_manifest
+from coopsim.runs.folder.loading import Run, Sweep, load_run
+from coopsim.runs.folder.manifest import (
+    MANIFEST,
+    earlier_manifest,
+    edition_of,
+    locked,
+    read_manifest,
+)
+from coopsim.runs.folder.spending import spent_in
+from coopsim.runs.losses import journal_losses, settle
 from coopsim.runs.progress import Tracker, stoppable
 from coopsim.runs.replay import rebuild
-from coopsim.runs.sweep.coordinator import Shard, run_sweep
+from coopsim.runs.sweep.coordinator import RunOptions, run_sweep
 from coopsim.runs.sweep.manifest import adopt_single_run, sweep_holds_results
+from coopsim.runs.sweep.shards import Shard
 
 
 class ReportWarning(UserWarning):
@@ -54,11 +63,13 @@ def run(
     executor: str = "local",
     shard: str | None = None,
     backend: Backend | None = None,
+    accept_lost_calls: bool = False,
 ) -> Run | Sweep:
     """Run a file, a preset or a mapping, single or swept. The same call again resumes.
 
     `out` defaults to runs/ and the config's name. `overrides` takes dotted keys, as `--set` does.
     `backend` takes a `ScriptedBackend`, which then answers in place of every language model.
+    `accept_lost_calls` goes on in a folder that no longer holds all the calls that it paid for.
     Raises `InputError` for bad input, and `RunStopped` where the run can resume.
     """
     if executor not in ("local", "ray"):
@@ -72,15 +83,16 @@ def run(
         raise InputError("--shard and --executor ray divide a sweep, and this is a single run")
     if part and any(cell.config.seed is None for cell in study.cells):
         raise InputError("seed: shards need one in the config, so that they all draw alike")
-    study = _fitted_to(folder, study)
-    for cell in study.cells:
-        check_new_run(cell.config)
+    options = RunOptions(progress, workers, executor, part or Shard(), backend, accept_lost_calls)
     unfinished = None
     with stoppable() as stop:
+        study = _fitted_to(folder, study, stop, options)
+        for cell in study.cells:
+            check_new_run(cell.config)
         if study.is_sweep:
-            unfinished = run_sweep(study, folder, stop, progress, workers, executor, part, backend)
+            unfinished = run_sweep(study, folder, stop, options)
         else:
-            _run_single(study, folder, stop, progress, backend)
+            _run_single(study, folder, stop, options)
     if not part:
         _write_up(folder, report and not isinstance(unfinished, RunStopped))
     if unfinished:
@@ -88,13 +100,15 @@ def run(
     return load_run(folder)
 
 
-def _fitted_to(folder: Path, study: Study) -> Study:
+def _fitted_to(folder: Path, study: Study, stop: threading.Event, options: RunOptions) -> Study:
     """With the folder's seed and edition. A run that gains trials becomes a sweep for good."""
     kind = "sweep" if study.is_sweep else "run"
     if not study.cells[0].parameters and (folder / MANIFEST).is_file():
         found = read_manifest(folder)
         if found["kind"] == "run" and study.is_sweep:
-            adopt_single_run(study.seeded(found["config"]["seed"]).under(edition_of(found)), folder)
+            first = study.seeded(found["config"]["seed"]).under(edition_of(found))
+            _settle_single(first, folder, stop, options)
+            adopt_single_run(first, folder)
         elif found["kind"] == "sweep" and not found["cells"][0]["parameters"]:
             study, kind = replace(study, is_sweep=True), "sweep"
     if (earlier := earlier_manifest(folder, kind)) is None:
@@ -115,15 +129,20 @@ def replay(
     return load_run(out)
 
 
-def _run_single(
-    study: Study, folder: Path, stop: threading.Event, progress: bool, backend: Backend | None
-) -> None:
+def _settle_single(study: Study, folder: Path, stop: threading.Event, options: RunOptions) -> None:
+    if (folder / MANIFEST).exists():
+        with locked(folder):
+            settle(journal_losses(folder, study.cells[0].config, stop), options.accept_lost_calls)
+
+
+def _run_single(study: Study, folder: Path, stop: threading.Event, options: RunOptions) -> None:
+    _settle_single(study, folder, stop, options)
     config, tracker = study.cells[0].config, Tracker(study.name, 1)
-    with open_journal(folder) as journal:
-        switchboard = Switchboard(Limits(config.budget, *journal.spent(config.roles)), backend)
+    limits = Limits(config.budget, *spent_in(folder, config.roles))
+    switchboard = Switchboard(limits, options.backend)
     tracker.spent = switchboard.limits.spent
     try:
-        with tracker.shown(progress):
+        with tracker.shown(options.progress):
             execute(PlannedRun("", {}, config), folder, switchboard, stop, tracker.watcher(""))
             tracker.ended("", complete=True)
     finally:

@@ -12,6 +12,7 @@ import pytest
 from coopsim import load_run
 from tests.calling import (
     assert_same_tables,
+    contents,
     coopsim,
     coopsim_process,
     dyadic,
@@ -150,10 +151,6 @@ def test_a_full_disk_is_a_clear_stop_and_the_run_resumes(largest_file, server, t
     assert coopsim(*arguments).status == 0
     assert len(server.answered) <= total + 2
     assert_same_tables(out, reference)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
 @pytest.mark.parametrize(

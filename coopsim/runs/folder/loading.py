@@ -15,7 +15,7 @@ from coopsim.kinds import KINDS
 from coopsim.llm.journal import Journal
 from coopsim.model.collector import to_frame
 from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest
-from coopsim.runs.folder.tables import read_table
+from coopsim.runs.folder.tables import TABLES, damaged, read_table, refuse_damaged_tables
 
 RUNS = "runs"
 
@@ -94,7 +94,7 @@ class Run(_Folder):
     ) -> pd.DataFrame:
         table = read_table(self.path, name, None if columns is None else list(columns), steps)
         if table is None and self.status == "complete":
-            raise InputError(f"{self.path / name}.parquet: missing; coopsim replay rebuilds it")
+            raise damaged(self.path / f"{name}.parquet", "missing")
         return pd.DataFrame(columns=list(columns or ["step"])) if table is None else to_frame(table)
 
 
@@ -153,6 +153,16 @@ class Sweep(_Folder):
             warnings.warn(f"{self.path}: {message}", stacklevel=3)
         filled = [frame for frame in frames if len(frame)] or frames[:1] or [pd.DataFrame()]
         return pd.concat(filled, ignore_index=True)
+
+
+def refuse_damage(folder: Run | Sweep, *, may_lack_tables: bool = False) -> None:
+    """Name the first table that is damaged, before anything is written from the others."""
+    for run in folder.iter_runs() if isinstance(folder, Sweep) else [folder]:
+        complete = run.status == "complete"
+        refuse_damaged_tables(run.path, run.manifest["step"] if complete else 0)
+        for path in (run.path / f"{name}.parquet" for name in TABLES):
+            if complete and not may_lack_tables and not path.exists():
+                raise damaged(path, "missing")
 
 
 def load_run(path: str | Path) -> Run | Sweep:

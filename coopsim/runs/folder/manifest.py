@@ -139,6 +139,11 @@ def earlier_manifest(folder: Path, kind: str) -> dict[str, Any] | None:
     return None
 
 
+def lock_purposes(folder: Path, start: str) -> list[str]:
+    """Of the locks that are held here, or once were."""
+    return [path.name.removeprefix(_LOCK) for path in folder.glob(f"{_LOCK}{start}*")]
+
+
 @contextmanager
 def locked(folder: Path, *, wait: float = 0, purpose: str = "") -> Iterator[None]:
     """Be the folder's one writer. The system releases the lock if the process dies."""

@@ -1,18 +1,22 @@
 """A run's Parquet tables. They grow as parts, which are joined when the run ends or stops."""
 
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coopsim.errors import InputError, one_line
+from coopsim.games import Floats
 from coopsim.runs.folder.manifest import disk_faults, writing
 
 TABLES = ("agents", "model")
 ROWS_AT_ONCE = 100_000
 _PARTS = "parts"
+_UNREADABLE = (OSError, pa.ArrowException)
 
 
 def _writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
@@ -26,7 +30,10 @@ def _parts(folder: Path, name: str) -> list[Path]:
 
 
 def _rows(paths: Iterable[Path]) -> int:
-    return sum(pq.read_metadata(path).num_rows for path in paths)
+    """-1 if one is damaged."""
+    with suppress(*_UNREADABLE):
+        return sum(pq.read_metadata(path).num_rows for path in paths)
+    return -1
 
 
 def _files(folder: Path, name: str) -> list[Path]:
@@ -36,7 +43,59 @@ def _files(folder: Path, name: str) -> list[Path]:
 
 
 def has_tables(folder: Path) -> bool:
-    return all((folder / f"{name}.parquet").exists() for name in TABLES)
+    return all(_rows([folder / f"{name}.parquet"]) >= 0 for name in TABLES)
+
+
+def damaged(path: Path, fault: str) -> InputError:
+    return InputError(
+        f"{path}: {fault}; to rebuild it from the journal, delete it and run the study again, "
+        "or use coopsim replay"
+    )
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    return damaged(path, f"cannot be read ({one_line(error, 150)})")
+
+
+def refuse_damaged_tables(folder: Path, last_step: int) -> None:
+    """Read the tables that are there through, a little at a time."""
+    for path in filter(Path.exists, (folder / f"{name}.parquet" for name in TABLES)):
+        try:
+            with pq.ParquetFile(path) as file:
+                batches = file.iter_batches(ROWS_AT_ONCE // 10, use_threads=False)
+                reached = max((batch["step"].to_numpy().max() for batch in batches), default=0)
+        except (*_UNREADABLE, KeyError) as error:
+            raise _unreadable(path, error) from None
+        if reached < last_step:
+            raise damaged(path, f"ends at step {reached:,} of {last_step:,}")
+
+
+def stored_steps(folder: Path, columns: Sequence[str]) -> Generator[Floats, None, None]:
+    """These columns of the agent table for step 1, 2, ..., as far as it can be read."""
+    names, held = ["step", *columns], np.empty((0, 1 + len(columns)))
+    with suppress(*_UNREADABLE, KeyError):
+        for path in _files(folder, "agents"):
+            with pq.ParquetFile(path) as file:
+                for batch in file.iter_batches(ROWS_AT_ONCE, columns=names, use_threads=False):
+                    held = np.concatenate([held, np.column_stack([batch[each] for each in names])])
+                    *whole, held = np.split(held, np.flatnonzero(np.diff(held[:, 0])) + 1)
+                    yield from (rows[:, 1:] for rows in whole if rows[0, 0])
+        if held[:, 0].any():
+            yield held[:, 1:]
+
+
+def cut_tables(folder: Path, last_step: int) -> None:
+    """Drop the later steps."""
+    TableWriter(folder)  # joins what a killed run left
+    for path in (folder / f"{name}.parquet" for name in TABLES):
+        if _rows([path]) > 0:
+            with (
+                writing(path) as shorter,
+                pq.ParquetFile(path) as file,
+                _writer(shorter, file.schema_arrow) as writer,
+            ):
+                for batch in file.iter_batches(ROWS_AT_ONCE):
+                    writer.write_batch(batch.filter(batch["step"].to_numpy() <= last_step))
 
 
 def read_table(
@@ -58,14 +117,16 @@ def read_table(
                 break
         except (OSError, pa.ArrowInvalid) as error:
             if last_try:
-                path = folder / f"{name}.parquet"
-                raise InputError(f"{path}: cannot be read: {one_line(error, 150)}") from None
+                raise _unreadable(folder / f"{name}.parquet", error) from None
     return pa.concat_tables(tables) if tables else None
 
 
 class TableWriter:
     def __init__(self, folder: Path) -> None:
         self._folder, self._count, self._has_gap = folder, 0, False
+        if _parts(folder, "model"):  # a killed run's steps stand until this one has caught up
+            with suppress(InputError, *_UNREADABLE):
+                self.finish(complete=False)
         self._remove_parts()
 
     def _remove_parts(self) -> None:

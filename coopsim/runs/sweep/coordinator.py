@@ -1,88 +1,128 @@
 """Carrying out a sweep, or one shard of it."""
 
-import re
+import logging
+import os
+import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from coopsim.configs.llm import BudgetConfig
 from coopsim.configs.study.identity import difference
 from coopsim.configs.study.plan import PlannedRun, Study
 from coopsim.errors import CoopsimError, InputError, RunStopped
 from coopsim.llm.backend import Backend
 from coopsim.llm.channel import CallsFailed
 from coopsim.llm.client import Interrupted
-from coopsim.llm.limits import Limits
+from coopsim.llm.journal import Diverged
 from coopsim.runs.execute import is_complete, policy_digests
-from coopsim.runs.folder.loading import RUNS, open_journal
-from coopsim.runs.folder.manifest import MANIFEST, locked, read_manifest, write_manifest
+from coopsim.runs.folder.loading import RUNS
+from coopsim.runs.folder.manifest import MANIFEST, earlier_manifest, read_manifest, write_manifest
+from coopsim.runs.losses import Loss, journal_losses, settle
 from coopsim.runs.progress import Tracker
-from coopsim.runs.sweep.local_workers import SweepWork, run_locally
-from coopsim.runs.sweep.manifest import plan_sweep, sweep_state
+from coopsim.runs.sweep.local_workers import Ending, SweepWork, run_locally
+from coopsim.runs.sweep.lost_runs import record_paid, run_losses
+from coopsim.runs.sweep.manifest import manifest_locked, plan_sweep, sweep_state
+from coopsim.runs.sweep.shards import Shard
 
 # After this many runs in a row fail with no call answered, the rest would too.
 _HOPELESS = 12
+_NO_CLUSTER = (
+    "RAY_ADDRESS names no Ray cluster, so the local executor ran the sweep. "
+    "RAY_ADDRESS=auto joins one that was started on this machine."
+)
 
 
-class Shard(NamedTuple):
-    number: int = 0
-    of: int = 1
+@dataclass(frozen=True)
+class RunOptions:
+    """How a study is carried out. None of it changes the results."""
 
-    @classmethod
-    def parse(cls, text: str) -> "Shard":
-        """Job arrays count from 0 or from 1, so shard N is shard 0."""
-        found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
-        if not found or not int(found[1]) <= int(found[2]) > 0:
-            raise InputError(f"--shard {text}: write I/N, with I from 1 to N or from 0 to N-1")
-        return cls(int(found[1]) % int(found[2]), int(found[2]))
+    progress: bool = True
+    workers: int | None = None
+    executor: str = "local"
+    shard: Shard = Shard()  # noqa: RUF009
+    backend: Backend | None = None
+    accept_lost_calls: bool = False
 
-    def take(self, runs: Sequence[PlannedRun]) -> Sequence[PlannedRun]:
-        return runs[(self.number - 1) % self.of :: self.of]
+
+def _executor(name: str) -> tuple[Callable[[SweepWork], Iterator[Ending]], str | None]:
+    """With a note if it is not the one asked for. A cluster is joined, but never started."""
+    if name != "ray":
+        return run_locally, None
+    joined = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    # To Ray, the address "local" means: start one.
+    if not joined and os.environ.get("RAY_ADDRESS", "").strip() in ("", "local"):
+        return run_locally, _NO_CLUSTER
+    from coopsim.runs.sweep.ray_workers import run_on_ray
+
+    return run_on_ray, None
+
+
+def sweep_losses(study: Study, folder: Path, shard: Shard, stop: threading.Event) -> list[Loss]:
+    """Also refuses whatever else would keep the sweep from going on here. It changes nothing."""
+    if (earlier := earlier_manifest(folder, "sweep")) is None:
+        return []
+    plan_sweep(study, folder)
+    every_run = list(study.runs())
+    own = shard.take(every_run)
+    not_ours = {planned.name for planned in every_run} - {planned.name for planned in own}
+    losses = run_losses(folder, earlier, not_ours)
+    for planned in own:
+        if ((path := folder / RUNS / planned.name) / MANIFEST).exists():
+            try:
+                losses += journal_losses(path, planned.config, stop)
+            except Diverged as error:
+                raise Diverged(f"{path}: {error}") from None
+    return losses
 
 
 def run_sweep(
-    study: Study,
-    folder: Path,
-    stop: threading.Event,
-    progress: bool,
-    workers: int | None,
-    executor: str,
-    shard: Shard | None,
-    backend: Backend | None,
+    study: Study, folder: Path, stop: threading.Event, options: RunOptions
 ) -> CoopsimError | None:
     """Returns why not every run finished, once all the others have."""
-    run_all = run_locally
-    if executor == "ray":
-        from coopsim.runs.sweep.ray_workers import run_on_ray as run_all
-    with nullcontext() if shard else locked(folder):
-        with locked(folder, wait=600, purpose="-manifest"):
+    (run_all, note), shard = _executor(options.executor), options.shard
+    every_run = list(study.runs())
+    own = shard.take(every_run)
+    paying = {planned.name for planned in own if planned.config.roles}
+    with shard.held(folder):
+        settle(sweep_losses(study, folder, shard, stop), options.accept_lost_calls)
+        with manifest_locked(folder):
             manifest = plan_sweep(study, folder)
-            every_run = list(study.runs())
-            own = (shard or Shard()).take(every_run)
             to_do = _unfinished(own, folder / RUNS)
+            record_paid(folder, manifest, paying)
+            if note and to_do:
+                logging.getLogger("coopsim").warning(note)
+                manifest["notes"] = list(dict.fromkeys([*manifest.get("notes", ()), note]))
             write_manifest(folder, manifest)
-        limits = _limits(every_run, folder / RUNS, shard or Shard())
+        limits = shard.limits(every_run, folder, manifest)
         tracker = Tracker(study.name, len(own), len(own) - len(to_do))
         tracker.spent = limits.spent
-        work = SweepWork(to_do, folder.absolute() / RUNS, limits, stop, tracker, workers, backend)
+        runs = folder.absolute() / RUNS
+        work = SweepWork(to_do, runs, limits, stop, tracker, options.workers, options.backend)
         errors: dict[str, CoopsimError] = {}
         streak, calls = 0, -1
         try:
-            with tracker.shown(progress):
+            with tracker.shown(options.progress):
                 for name, error in run_all(work) if to_do else ():
                     tracker.ended(name, complete=error is None)
                     if error is not None:
                         errors[name] = error
+                    elif name in paying:
+                        with manifest_locked(folder):
+                            record_paid(folder, manifest := read_manifest(folder), [name])
+                            write_manifest(folder, manifest)
                     unreachable = isinstance(error, CallsFailed | InputError)
                     streak = streak + 1 if unreachable and tracker.spent()[0] == calls else 0
                     calls = tracker.spent()[0]
                     if type(error) is RunStopped or streak >= _HOPELESS:  # a budget, quota or disk
                         stop.set()
+        except BaseException:
+            stop.set()
+            raise
         finally:
-            with locked(folder, wait=600, purpose="-manifest"):
-                manifest = read_manifest(folder)
+            with manifest_locked(folder):
+                record_paid(folder, manifest := read_manifest(folder), paying & errors.keys())
                 write_manifest(folder, manifest | sweep_state(folder, manifest))
     if tracker.done == len(own):
         return None
@@ -109,36 +149,6 @@ def _unfinished(runs: Sequence[PlannedRun], folder: Path) -> list[PlannedRun]:
         if is_complete(path, manifest, digests):
             done.add(planned.name)
     return [planned for planned in runs if planned.name not in done]
-
-
-def _limits(runs: Sequence[PlannedRun], folder: Path, shard: Shard) -> Limits:
-    """Start from what the journals say was spent."""
-    budget = runs[0].config.budget or BudgetConfig()
-    if not any(planned.config.roles for planned in runs):
-        return Limits(budget)
-    owners = {planned.name: (place + 1) % shard.of for place, planned in enumerate(runs)}
-    roles = {planned.name: planned.config.roles for planned in runs}
-    spent: dict[int | None, tuple[int, float]] = {}
-    for path in folder.glob("*/"):
-        owner = owners.get(path.name)
-        try:
-            with open_journal(path) as journal:
-                calls, usd = journal.spent(roles.get(path.name, runs[0].config.roles))
-        except CoopsimError:
-            if owner in (shard.number, None):
-                raise
-            continue  # another shard is writing it, from another host, within its own part
-        before = spent.get(owner, (0, 0.0))
-        spent[owner] = (before[0] + calls, before[1] + usd)
-    calls, usd = spent.pop(shard.number, (0, 0.0))
-    for owner, (their_calls, their_usd) in spent.items():
-        # What lies beyond another shard's part, after the sweep was divided anew, comes off ours.
-        part = 0.0 if owner is None else 1 / shard.of
-        if budget.calls is not None:
-            calls += max(0, their_calls - int(budget.calls * part))
-        if budget.usd is not None:
-            usd += max(0.0, their_usd - budget.usd * part)
-    return Limits(budget, calls, usd, 1 / shard.of)
 
 
 def _why_unfinished(errors: dict[str, CoopsimError], tracker: Tracker) -> CoopsimError:

@@ -18,6 +18,7 @@ from coopsim.errors import CoopsimError, one_line
 from coopsim.kinds import KINDS
 from coopsim.kinds.record import Kind
 from coopsim.llm.backend import Backend
+from coopsim.llm.client import Interrupted
 from coopsim.llm.limits import Limits
 from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.execute import execute
@@ -154,7 +155,9 @@ def _in_processes(runs: Sequence[PlannedRun], work: SweepWork, count: int) -> It
     try:
         for planned, future in _as_they_end(iter(runs), start, count, work.stop, stop_workers.set):
             pool = busy.pop(planned.name)
-            if future.exception():
+            if future.exception() and work.stop.is_set():  # the signal came while it was starting
+                yield planned.name, Interrupted()
+            elif future.exception():
                 yield planned.name, CoopsimError("its worker process died, perhaps out of memory")
             else:
                 idle.append(pool)
@@ -175,7 +178,8 @@ def _start_worker(parent: int, stop: Any) -> None:
             time.sleep(0.2)
         os._exit(1)  # an orphan would keep its run locked
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in (signal.SIGINT, signal.SIGTERM):  # sent to the group, the parent passes it on
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=follow_parent, daemon=True).start()
 
 

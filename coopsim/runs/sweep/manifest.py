@@ -1,5 +1,6 @@
 """A sweep's manifest: the runs that belong to it, which may grow but never change."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ from coopsim.runs.folder.manifest import (
 )
 
 
+def manifest_locked(folder: Path) -> AbstractContextManager[None]:
+    """Shards take turns at the manifest."""
+    return locked(folder, wait=600, purpose="-manifest")
+
+
 def cell_config(manifest: dict[str, Any], cell: dict[str, Any]) -> RunConfig:
     return stored_config(manifest | {"config": manifest["config"] | cell["differences"]})
 
@@ -40,7 +46,8 @@ def plan_sweep(study: Study, folder: Path) -> dict[str, Any]:
     earlier = earlier_manifest(folder, "sweep")
     if earlier and sweep_holds_results(folder, earlier):
         _refuse_another_sweep(study, folder, earlier)
-        manifest["started"] = earlier["started"]
+        kept_keys = earlier.keys() & {"started", "usage", "paid", "lost", "notes"}
+        manifest |= {key: earlier[key] for key in kept_keys}
         wanted = {cell.name for cell in study.cells}
         for old in earlier["cells"]:
             if old["name"] in wanted or any(_results(folder, old)):
@@ -87,8 +94,11 @@ def _results(folder: Path, cell: dict[str, Any]) -> list[bool | None]:
 
 def sweep_holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
     runs = (path.parent for path in (folder / RUNS).glob(f"*/{MANIFEST}"))
-    return manifest["status"] == "running" or any(
-        holds_results(run, read_manifest(run)) for run in runs
+    paid = manifest.get("paid") or manifest.get("lost") or manifest.get("usage", {}).get("calls")
+    return (
+        bool(paid)
+        or manifest["status"] == "running"
+        or any(holds_results(run, read_manifest(run)) for run in runs)
     )
 
 

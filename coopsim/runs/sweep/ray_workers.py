@@ -20,6 +20,10 @@ from coopsim.runs.sweep.local_workers import Ending, SweepWork, attempt, groups
 
 ray: Any = import_extra("ray", "ray")
 _MOST_LOSSES = 3  # of workers, for any one run
+_LOST_WORKER = tuple(
+    getattr(ray.exceptions, name)
+    for name in ("RayActorError", "OutOfMemoryError", "WorkerCrashedError", "NodeDiedError")
+)
 
 
 class _LimitsHost:
@@ -70,9 +74,9 @@ def run_on_ray(work: SweepWork) -> Iterator[Ending]:
     connected_here = not ray.is_initialized()
     if connected_here:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        local = {} if os.environ.get("RAY_ADDRESS") else {"include_dashboard": False}
+        address = os.environ["RAY_ADDRESS"].strip()  # without one, Ray would start a cluster
         try:
-            ray.init(logging_level=logging.ERROR, log_to_driver=False, **local)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"cannot join the cluster at RAY_ADDRESS: {one_line(error)}") from None
     try:
@@ -144,10 +148,11 @@ def _run_group(runs: Sequence[PlannedRun], work: SweepWork, host: Any) -> Iterat
                 worker, planned = awaited.pop(result)
                 try:
                     outcome = ray.get(result)
-                except ray.exceptions.RayActorError as error:
+                except _LOST_WORKER as error:
                     name = planned.name if planned else ""
                     losses[name] += 1
                     if worker in workers:
+                        ray.kill(worker)  # it may live on, with its run's folder locked
                         workers.remove(worker)
                         free = deque(other for other in free if other != worker)
                         hire()

@@ -1,0 +1,62 @@
+"""Retracing a stored run through its journal, with nothing written and nobody asked."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NoReturn
+
+from coopsim.configs.llm import LlmConfig
+from coopsim.configs.models.shared import RunConfig
+from coopsim.errors import RunStopped
+from coopsim.llm.backend import Reply, Request
+from coopsim.llm.client import Client, Interrupted
+from coopsim.llm.journal import POLICY_ROLE, CallKey, Journal
+from coopsim.llm.limits import Limits
+from coopsim.llm.switchboard import Switchboard
+from coopsim.runs.folder.manifest import JOURNAL
+from coopsim.runs.folder.tables import ROWS_AT_ONCE, stored_steps
+
+
+class _JournalEnds(Exception):
+    pass
+
+
+class _NoLine(Switchboard):
+    def channel(self, llm: LlmConfig) -> NoReturn:
+        raise _JournalEnds
+
+
+class _UntouchedJournal(Journal):
+    def lookup(self, key: CallKey, request: Request) -> Reply | None:
+        reply = super().lookup(key, request)
+        if reply is None and key.role == POLICY_ROLE:
+            raise _JournalEnds
+        return reply
+
+    def record_readings(self, readings: Sequence[Any]) -> None:
+        pass
+
+
+def retrace(config: RunConfig, folder: Path, steps: int, stop: threading.Event) -> int:
+    """How many of the steps already taken the journal answers. Raises where the run diverges."""
+    with closing(_UntouchedJournal(folder / JOURNAL, read_only=True)) as journal:
+        client = Client(config, journal, _NoLine(Limits()), stop)
+        model = config.kind.model.from_config(config, client)
+        model.stored_steps = stored = stored_steps(folder, model.sensitive_columns)
+        try:
+            while model.running and not stop.is_set():
+                if model.steps >= steps:
+                    model.decide_ahead()
+                model.step()
+                if model.datacollector.rows_held >= ROWS_AT_ONCE:
+                    model.datacollector.hand_over()
+        except _JournalEnds:
+            return min(int(model.steps), steps)
+        except RunStopped:
+            pass  # the run itself will stop there, and say why
+        finally:
+            stored.close()
+    if stop.is_set():
+        raise Interrupted
+    return steps
