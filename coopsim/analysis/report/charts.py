@@ -21,7 +21,7 @@ def color_range(
     least, most = possible or (-np.inf, np.inf)
     low, high = np.fmin(values.min(), 0), np.fmax(values.max(), 0)
     # A share or a correlation gets at least half of its range.
-    width = np.nanmax([high - low, 5 * noise, (most - least) / 2 if most - least <= 2 else 0]) or 1
+    width = np.nanmax([high - low, 3 * noise, (most - least) / 2 if most - least <= 2 else 0]) or 1
     low = max(min(least, low), min((low + high - width) / 2, most - width))
     return float(low), float(max(high, min(low + width, most)))
 

@@ -12,7 +12,7 @@ from coopsim.analysis.report.methods import either
 from coopsim.analysis.statistics.intervals import SIGNIFICANCE
 from coopsim.analysis.statistics.terms import Contrast, Term
 
-_MOST_SENTENCES = 4
+_MOST_SENTENCES, _ENOUGH_TRIALS = 4, 10
 
 
 def level_of(condition: Condition, labels: Labels) -> str:
@@ -55,6 +55,8 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
         text += ". A test needs two trials of each, so these differences may be chance."
     elif unit == "trial":
         text += ", and are compared within each trial."
+        if rows["n"].max() < _ENOUGH_TRIALS:
+            text += " So few can miss a rare outcome, and the intervals are then too narrow."
     else:
         text += (
             f", so they are compared {unit} by {unit}. That holds for the agents of this one "

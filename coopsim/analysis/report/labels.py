@@ -44,6 +44,12 @@ class Labels:
         found = max((name for name in self._words if _part_of(text, name)), key=len, default=None)
         return text.replace(found, self(found)) if found else text
 
+    def in_prose(self, text: str) -> str:
+        """A paragraph, with words for the conditions that it names by their keys."""
+        for name in sorted((n for n in self._words if "=" in n and n in text), key=len)[::-1]:
+            text = re.sub(rf"{re.escape(name)}(?!\.?\w)", self(name).replace("\\", r"\\"), text)
+        return text
+
     def learn(self, text: str, words: str) -> None:
         if words != text:
             self._words[text] = words

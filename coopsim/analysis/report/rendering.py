@@ -68,7 +68,8 @@ def _panel_pdf(figure: Figure, panel: Any, bars: list[Any]) -> bytes:
         box = Bbox.union([box, bar.get_tightbbox()])
     for legend in figure.legends:
         legend.set_loc("upper center")
-        legend.set_bbox_to_anchor(((frame.x0 + frame.x1) / 2, box.transformed(fraction).y0))
+        below = ((frame.x0 + frame.x1) / 2, box.transformed(fraction).y0)
+        legend.set_bbox_to_anchor(below, figure.transFigure)
         box = Bbox.union([box, legend.get_window_extent()])
     return _pdf(figure, box.transformed(inches.inverted()).padded(0.06))
 

@@ -58,9 +58,9 @@ class _Blocks:
     def prepare(self, block: Content) -> dict[str, Any]:
         """What the template needs to show a block. Its files are added to `contents`."""
         if isinstance(block, str):
-            return {"kind": "text", "text": block}
+            return {"kind": "text", "text": self._labels.in_prose(block)}
         if isinstance(block, Caution):
-            return {"kind": "caution", "text": block.text}
+            return {"kind": "caution", "text": self._labels.in_prose(block.text)}
         if isinstance(block, Table):
             return self._prepare_table(block)
         try:

@@ -14,7 +14,7 @@ def swarm_earnings(trial: Trial, groups: pd.Series) -> pd.DataFrame:
     config, steps = trial.run.config, []
     game, group = Game(**config["payoffs"]), groups.sort_index().to_numpy()
     rows = trial.run.read_agents(["step", "x", "y", "strategy"])
-    for _, state in rows[rows["step"] > 0].groupby("step"):
+    for _, state in rows[rows["step"] > trial.burn_in].groupby("step"):
         pairs = neighbor_pairs(state[["x", "y"]].to_numpy(), config["width"], config["radius"])
         own, other = np.concatenate(pairs[:2]), np.concatenate(pairs[1::-1])
         cooperates, distance = (state["strategy"] == "C").to_numpy(), np.tile(pairs.distance, 2)
