@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coopsim.compat import as_of
 from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.shared import RunConfig, player_models
 from coopsim.configs.personality import Personality, Spread
@@ -31,6 +32,20 @@ def draw(spread: Spread, rng: np.random.Generator, size: int) -> Floats:
     if spread.mean is not None:
         return np.clip(rng.normal(spread.mean, spread.sd or 0.0, size), 0.0, 1.0)
     return rng.uniform(spread.min or 0.0, spread.max or 0.0, size)
+
+
+def purpose_stream(
+    roster: "Roster", personality: Personality, trait: str | None
+) -> np.random.Generator:
+    """For a trait, or else for the rules. All personalities take the default populations' streams,
+    so that a name changes nothing."""
+    purpose = f"trait big-five {trait}" if trait else f"rules {roster.config.default_population}"
+    return stream(roster.seed, purpose)
+
+
+def agents_draws(spread: Spread, rng: np.random.Generator, members: Ints, size: int) -> Floats:
+    """Each agent has its own place in the stream, whichever personality it was dealt."""
+    return draw(spread, rng, size)[members]
 
 
 def dealt(counts: Mapping[str, int], rng: np.random.Generator) -> NDArray[np.object_]:
@@ -70,8 +85,7 @@ class Roster:
     def _draw_character(self, personality: Personality, members: Ints) -> None:
         self.persona[members] = personality.persona or None
         for name, spread in personality.traits.items():
-            rng = stream(self.seed, f"trait {personality.name} {name}")
-            self._trait(name)[members] = draw(spread, rng, len(members))
+            self._trait(name)[members] = self._draw(spread, personality, members, name)
         for place, member in enumerate(members if personality.participants else ()):
             person = personality.participants[place % len(personality.participants)]
             self.participant[member] = person.id
@@ -84,7 +98,13 @@ class Roster:
         self.rule[members] = personality.rules.get(self.config.model)
 
     def _rule_stream(self, personality: Personality) -> np.random.Generator:
-        return stream(self.seed, f"rules {personality.name}")
+        return as_of(self.config.edition, purpose_stream)(self, personality, None)
+
+    def _draw(
+        self, spread: Spread, personality: Personality, members: Ints, trait: str | None = None
+    ) -> Floats:
+        rng = as_of(self.config.edition, purpose_stream)(self, personality, trait)
+        return as_of(self.config.edition, agents_draws)(spread, rng, members, self.size)
 
     def _rule_columns(self) -> dict[str, NDArray[Any]]:
         return {"rule": self.rule}

@@ -1,5 +1,6 @@
 """From a `population` setting to named personalities, their shares and their head counts."""
 
+import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -70,8 +71,33 @@ def _weight(entry: str, share: Any) -> float:
 def head_counts(shares: Mapping[str, float], total: int) -> dict[str, int]:
     """Whole numbers that add up to the total exactly, by largest remainder, in order of name."""
     exact = {name: round(shares[name] * total, 6) for name in sorted(shares)}
+    return _by_largest_remainder(exact, total, list(exact))
+
+
+def counts_by_definition(
+    shares: Mapping[str, float], personalities: Mapping[str, Personality], model: str, total: int
+) -> dict[str, int]:
+    """Head counts, in an order that no name decides unless nothing else tells two apart.
+
+    Agents are dealt in this order, so stored runs depend on it.
+    """
+
+    def definition(name: str) -> tuple[str, float, str]:
+        given = personalities[name].model_dump(mode="json", exclude_defaults=True)
+        own = given.get("llm") or {}
+        parts = [given.get(key) for key in ("scripted", "traits", "participants", "persona")]
+        parts += [given.get("policy"), given.get("rules", {}).get(model), own.get("model")]
+        return json.dumps(parts, sort_keys=True), shares[name], name
+
+    order = sorted(shares, key=definition) if len(shares) > 1 else list(shares)
+    exact = {name: round(shares[name] * total, 6) for name in order}
+    # Of equal remainders, one that would otherwise get no agent goes first.
+    return _by_largest_remainder(exact, total, sorted(order, key=lambda name: exact[name] >= 1))
+
+
+def _by_largest_remainder(exact: dict[str, float], total: int, ties: list[str]) -> dict[str, int]:
     counts = {name: math.floor(value) for name, value in exact.items()}
-    by_remainder = sorted(exact, key=lambda name: round(counts[name] - exact[name], 6))
+    by_remainder = sorted(ties, key=lambda name: round(counts[name] - exact[name], 6))
     for name in by_remainder[: total - sum(counts.values())]:
         counts[name] += 1
     return counts

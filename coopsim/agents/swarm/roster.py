@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coopsim.agents.roster import Roster, draw
+from coopsim.agents.roster import Roster
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.models.swarm import SwarmRule
 from coopsim.configs.personality import Personality, Spread
@@ -26,7 +26,7 @@ class SwarmRoster(Roster):
         else:
             self.rule[members] = "tolerance"
             spread = (rule and rule.tolerance) or _ANY_TOLERANCE
-            self.tolerance[members] = draw(spread, self._rule_stream(personality), len(members))
+            self.tolerance[members] = self._draw(spread, personality, members)
 
     def _rule_columns(self) -> dict[str, NDArray[Any]]:
         return {"rule": self.rule, "tolerance": self.tolerance}
