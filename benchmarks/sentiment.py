@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from coopsim.analysis.swarm.sentiment_model import MODEL, DistilBert
+from coopsim.analysis.swarm.sentiment_model import MODEL, Classifier
 
 ROUNDS, SENTENCES_A_ROUND = 3, 100
 
@@ -25,7 +25,7 @@ def reasonings(count: int) -> list[str]:
 def main() -> None:
     from transformers import pipeline
 
-    classify, ours = pipeline("text-classification", model=MODEL, device="cpu"), DistilBert()
+    classify, ours = pipeline("text-classification", model=MODEL, device="cpu"), Classifier()
     sentences = reasonings(ROUNDS * SENTENCES_A_ROUND)
     classify(sentences[0])  # the first call of each is slow
     ours.score(sentences[:8])

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from coopsim.runs.report import write_report
     from coopsim.runs.study import replay, run
     from coopsim.runs.swarm.animate import export_animation
+    from coopsim.runs.themes.study import write_themes
 
 __all__ = [
     "CoopsimError",
@@ -42,6 +43,7 @@ __all__ = [
     "run_attention",
     "save_run",
     "write_report",
+    "write_themes",
 ]
 
 # Imported on first use, so that the command line starts without Mesa or pandas.
@@ -60,6 +62,7 @@ _HOMES = {
     "runs.report": ("write_report",),
     "runs.folder.saving": ("save_run",),
     "runs.folder.loading": ("Run", "Sweep", "load_run"),
+    "runs.themes.study": ("write_themes",),
     "runs.study": ("replay", "run"),
 }
 

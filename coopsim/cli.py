@@ -101,6 +101,12 @@ def report(
     sentiment_all: Annotated[
         bool, typer.Option("--sentiment-all", help="Score every one.")
     ] = False,
+    sentiment_keywords: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The words that pick the sentences to score.")
+    ] = None,
+    sentiment_model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The classifier that scores them.")
+    ] = None,
     burn_in: Annotated[
         int | None, typer.Option(metavar="N", help="Leave the first N steps out of time averages.")
     ] = None,
@@ -115,7 +121,30 @@ def report(
     sample = {} if sentiment_sample is None else {"sentiment_sample": sentiment_sample}
     chosen = {"sentiment_sample": None} if sentiment_all else sample
     options: dict[str, Any] = {"burn_in": burn_in, "detect": detect, "pdf": pdf or None, **chosen}
+    options |= {"sentiment_keywords": sentiment_keywords, "sentiment_model": sentiment_model}
     print(f"Report: {write_report(paths, out, reference=reference, **options)}")
+
+
+@app.command()
+def themes(
+    path: Annotated[Path, typer.Argument(metavar="DIR", help="A run, a sweep or a CSV file.")],
+    codebook: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Themes to count, by keywords or a model.")
+    ] = None,
+    assignments: Set = None,
+    out: Out = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Read the reasoning: telling words, a codebook's themes, and changes in cooperation."""
+    from coopsim.configs.reading import parse_overrides
+    from coopsim.runs.themes import study
+
+    asked = (path, out, codebook, parse_overrides(assignments or ()))
+    if dry_run:
+        print(study.describe_themes_plan(*asked))
+        return
+    page, written = study.read_themes(*asked)
+    print(f"{study.describe_themes(page)}\n\nReport: {written}")
 
 
 @app.command()

@@ -19,6 +19,7 @@ from coopsim.analysis.dyadic.phenotypes import (
 )
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
 from coopsim.analysis.report.page import NotApplicable
+from coopsim.analysis.statistics.change_points import change_points
 from coopsim.analysis.statistics.effects import effects
 from coopsim.analysis.statistics.power import trials_needed
 from coopsim.analysis.statistics.traits import agent_traits, trait_correlations
@@ -32,6 +33,7 @@ from coopsim.analysis.swarm.dynamics import (
 )
 from coopsim.analysis.swarm.sentiment import memory_sentences, trial_sentiment
 from coopsim.analysis.swarm.sentiment_model import SentimentScorer
+from coopsim.analysis.text.words import distinctive_words
 
 __all__ = [
     "DataUnavailable",
@@ -40,12 +42,14 @@ __all__ = [
     "agent_traits",
     "behavioral_distances",
     "bypass_matrix",
+    "change_points",
     "classical_mds",
     "clusters",
     "compare",
     "comparison_table",
     "cooperation_matrix",
     "correlation_profile",
+    "distinctive_words",
     "drift",
     "dynamics_class",
     "effects",

@@ -28,6 +28,8 @@ def write_report(
     *,
     reference: Path | None = None,
     sentiment_sample: int | None = SENTIMENT_SAMPLE,
+    sentiment_keywords: str | Sequence[str] | None = None,
+    sentiment_model: str | None = None,
     burn_in: int | None = None,
     detect: float | None = None,
     pdf: bool | None = None,
@@ -42,7 +44,8 @@ def write_report(
 
     `burn_in` is the steps that time averages leave out, and `detect` the effect to plan trials
     for. `baseline` names, by factor, the level to compare with. `labels` are words for keys and
-    values. `pdf` saves each panel of every figure as a PDF. Each is laid over the report.yaml of
+    values. `pdf` saves each panel of every figure as a PDF. `sentiment_keywords` and
+    `sentiment_model` replace the paper's. Each is laid over the report.yaml of
     the one folder given, or else of `out`.
     """
     inputs = list({path.resolve(): path for path in (Path(p).expanduser() for p in paths)}.values())
@@ -52,8 +55,14 @@ def write_report(
         raise InputError(f"a sentiment sample of {sentiment_sample}: must be 0 or more")
     default = inputs[0] if len(inputs) == 1 and inputs[0].is_dir() else Path("report")
     out = default if out is None else Path(out).expanduser()
-    given = {"burn_in": burn_in, "detect": detect, "baseline": baseline, "labels": labels}
-    given["pdf"] = pdf
+    given: dict[str, Any] = {
+        "burn_in": burn_in,
+        "detect": detect,
+        "baseline": baseline,
+        "labels": labels,
+    }
+    given |= {"pdf": pdf, "sentiment_keywords": sentiment_keywords}
+    given["sentiment_model"] = sentiment_model
     options = read_options(inputs[0] if default is inputs[0] else out, given)
     attention = [load_attention(path) for path in inputs if is_attention(path)]
     inputs = [path for path in inputs if not is_attention(path)]
@@ -73,7 +82,14 @@ def write_report(
             {name: path for name, path in paths.items() if _model_of(path) == model}
             for paths in (files, references)
         )
-        asked = ChapterInputs(own_files, own_references, out, sentiment_sample)
+        asked = ChapterInputs(
+            own_files,
+            own_references,
+            out,
+            sentiment_sample,
+            options.sentiment_keywords,
+            options.sentiment_model,
+        )
         chapters.append(kind_named(model).chapter(subject.conditions(model), asked))
     page = build_page(subject, chapters, options) if inputs else None
     written = write_page(with_attention(page, attention), out, pdf=options.pdf)

@@ -1,12 +1,17 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
 
+import coopsim
 from coopsim.analysis import SentimentScorer, memory_sentences, trial_sentiment
 from coopsim.analysis.swarm import sentiment_model
 from coopsim.analysis.swarm.sentiment import TrialSentiment, pool_sentiment
+from coopsim.analysis.text.language import foreign_language
+from coopsim.llm.backends.scripted import ScriptedBackend
 from tests.needs import need_module
 
 
@@ -72,11 +77,14 @@ def test_each_sentence_is_scored_once_and_kept(tmp_path, monkeypatch):
     asked = []
 
     class Counting:
+        def __init__(self, name):
+            pass
+
         def score(self, sentences):
             asked.extend(sentences)
             return by_number(sentences)
 
-    monkeypatch.setattr(sentiment_model, "DistilBert", Counting)
+    monkeypatch.setattr(sentiment_model, "Classifier", Counting)
     for sentences in (["a 1", "b 2", "a 1"], ["b 2", "c 3"]):
         scorer = SentimentScorer(tmp_path / "scores.sqlite")
         assert scorer(sentences).tolist() == by_number(sentences).tolist()
@@ -99,4 +107,80 @@ def test_scores_are_the_pipelines():
     classify = pipeline("text-classification", sentiment_model.MODEL, device="cpu", top_k=None)
     odds = [{x["label"]: x["score"] for x in each} for each in classify(sentences, truncation=True)]
     expected = [each["POSITIVE"] - each["NEGATIVE"] for each in odds]
-    assert sentiment_model.DistilBert().score(sentences).tolist() == approx(expected, abs=1e-4)
+    assert sentiment_model.Classifier().score(sentences).tolist() == approx(expected, abs=1e-4)
+
+
+SPANISH = "Recuerdo que mi vecino me traicionó en la última ronda, así que hoy no coopero."
+
+
+@pytest.mark.parametrize(
+    ("keywords", "text", "expected"),
+    [
+        (["betray*"], "He BETRAYED me. Unbetrayed, I stay.", ["He BETRAYED me."]),
+        (["last round"], "The last  round hurt. At last, a round.", ["The last  round hurt."]),
+        (["過去"], "過去に裏切られた。今は協力する。", ["過去に裏切られた。"]),
+        (["c++", "(a"], "I like c++. Not c.", ["I like c++."]),
+    ],
+)
+def test_a_users_keywords(keywords, text, expected):
+    assert memory_sentences(text, keywords) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "values"),
+    [
+        (["NEGATIVE", "POSITIVE"], [-1, 1]),
+        (["positive", "neutral", "negative"], [1, 0, -1]),
+        (["NEG", "NEU", "POS"], [-1, 0, 1]),
+        (["1 star", "2 stars", "3 stars", "4 stars", "5 stars"], [-1, -0.5, 0, 0.5, 1]),
+    ],
+)
+def test_a_classifiers_labels_give_its_scale(labels, values):
+    assert sentiment_model.label_values(labels).tolist() == values
+
+
+def test_labels_that_are_no_sentiments_are_refused():
+    with pytest.raises(ValueError, match="LABEL_0, LABEL_1"):
+        sentiment_model.label_values(["LABEL_0", "LABEL_1"])
+
+
+@pytest.mark.parametrize(
+    ("texts", "code"),
+    [
+        ([SPANISH], "es"),
+        (["隣人に何度も裏切られたので、今回は協力しないことにします。"], "ja"),
+        (["Ich erinnere mich, dass mein Nachbar mich zuletzt betrogen hat."], "de"),
+        (["Moving closer to cooperators maximizes long-term payoff.", "ok", "3"], None),
+    ],
+)
+def test_text_that_is_not_english_is_noticed(texts, code):
+    found = foreign_language(texts)
+    assert (found and found[-3:-1]) == code
+
+
+def test_a_report_warns_of_spanish_and_takes_other_keywords_and_another_model(
+    tmp_path, monkeypatch
+):
+    class ByName:
+        def __init__(self, name):
+            self.score = lambda sentences: np.full(len(sentences), -0.5 if name == "es" else 1)
+
+    monkeypatch.setattr(sentiment_model, "Classifier", ByName)
+    monkeypatch.setattr("coopsim.runs.report.write_page", lambda page, *_, **__: page)
+    reply = {"distance": 0, "direction": 0, "strategy": "Defect", "reasoning": SPANISH}
+    config, backend = (
+        {"model": "swarm", "n_agents": 3, "steps": 2},
+        ScriptedBackend(json.dumps(reply)),
+    )
+    coopsim.run(config, tmp_path, backend=backend, report=False, progress=False)
+
+    def blocks(**options):
+        sections = coopsim.write_report([tmp_path], **options).sections
+        return next(each.blocks for each in sections if "Sentiment" in each.title)
+
+    assert "100% is not English" in blocks()[0].text
+    caution, _ = blocks(sentiment_keywords="recuerdo, antes")
+    assert caution.text.endswith("set --sentiment-model.")
+    (tmp_path / "report.yaml").write_text("sentiment_keywords: [recuerd*]\nsentiment_model: es")
+    (table,) = blocks()
+    assert table.frame[["sentiment", "sentences"]].to_numpy().tolist() == [[-0.5, 6]] * 2

@@ -19,6 +19,8 @@ class ChapterInputs:
     references: Mapping[str, Path]
     out: Path
     sentiment_sample: int | None
+    sentiment_keywords: Sequence[str] = ()  # none for the paper's
+    sentiment_model: str | None = None
 
 
 class Chapter:

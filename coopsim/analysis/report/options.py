@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ConfigDict, Field, field_validator
 
 from coopsim.configs.block import BadKey, Block, Number, Whole
+from coopsim.configs.codebook import Keywords
 from coopsim.configs.files.yaml import Document, read_document, validate
 
 OPTIONS_FILE = "report.yaml"
@@ -20,6 +21,8 @@ class ReportOptions(Block):
     pdf: bool = False  # of every figure's panels, which is slow; otherwise of the main figure's
     baseline: dict[str, bool | int | float | str] = Field(default_factory=dict)  # by factor
     labels: dict[str, str] = Field(default_factory=dict)
+    sentiment_keywords: Keywords = ()
+    sentiment_model: str | None = Field(None, min_length=1)
 
     @field_validator("labels")
     @classmethod

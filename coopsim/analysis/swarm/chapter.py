@@ -11,7 +11,8 @@ from coopsim.analysis.swarm.sections import dynamics
 from coopsim.analysis.swarm.sections.diagnostics import swarm_checks
 from coopsim.analysis.swarm.sections.personalities import SwarmBreakdown
 from coopsim.analysis.swarm.sections.sentiment import sentiment
-from coopsim.analysis.swarm.sentiment_model import SentimentScorer
+from coopsim.analysis.swarm.sentiment import KEYWORDS
+from coopsim.analysis.swarm.sentiment_model import MODEL, SentimentScorer
 
 SENTIMENT_SCORES = ".sentiment.sqlite"
 
@@ -37,7 +38,8 @@ class SwarmChapter(Chapter):
         swarms, sample = self.conditions, self.inputs.sentiment_sample
         if not swarms:
             return []
-        with closing(SentimentScorer(self.inputs.out / SENTIMENT_SCORES)) as score:
+        model, keywords = self.inputs.sentiment_model, self.inputs.sentiment_keywords or KEYWORDS
+        with closing(SentimentScorer(self.inputs.out / SENTIMENT_SCORES, model or MODEL)) as score:
             return [
                 section(
                     "Swarm dynamics",
@@ -47,5 +49,5 @@ class SwarmChapter(Chapter):
                     dynamics.headings(swarms),
                 ),
                 section("Personalities in the swarm", personalities(swarms, SwarmBreakdown())),
-                section("Sentiment of memories", sentiment(swarms, score, sample)),
+                section("Sentiment of memories", sentiment(swarms, score, sample, keywords)),
             ]

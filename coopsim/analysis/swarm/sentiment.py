@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from coopsim.analysis.statistics.intervals import Z95, Estimate, t_quantile
+from coopsim.analysis.text.keywords import keyword_pattern
 from coopsim.analysis.tidy import tidy
 from coopsim.games import Floats
 
@@ -18,10 +19,10 @@ KEYWORDS = (
     *("last", "before", "ago", "earlier", "former"),
 )
 EARLY_STEPS = 30
-_KEYWORD = re.compile(rf"\b(?:{'|'.join(KEYWORDS)})\b", re.IGNORECASE)
 # A full stop ends a sentence only before a space, so that "0.8" stays whole.
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s+|(?<=[.!?][\"'”’)])\s+|\n+"
+    r"|(?<=[\u3002\uff01\uff1f])"
 )
 Scorer = Callable[[Sequence[str]], Floats]
 
@@ -33,23 +34,29 @@ class TrialSentiment(NamedTuple):
     variance: float  # of the mean, from sampling; 0 when every sentence was scored
 
 
-def memory_sentences(reasoning: str) -> list[str]:
+def memory_sentences(reasoning: str, keywords: Sequence[str] = KEYWORDS) -> list[str]:
     """The sentences that hold a keyword, as a whole word in any case."""
-    if not _KEYWORD.search(reasoning):
+    keyword = keyword_pattern(keywords)
+    if not keyword.search(reasoning):
         return []
-    return [part.strip() for part in _SENTENCE_END.split(reasoning) if _KEYWORD.search(part)]
+    return [part.strip() for part in _SENTENCE_END.split(reasoning) if keyword.search(part)]
 
 
-def count_sentences(reasonings: Iterable[str]) -> Counter[str]:
+def count_sentences(reasonings: Iterable[str], keywords: Sequence[str] = KEYWORDS) -> Counter[str]:
     counts: Counter[str] = Counter()
     for reasoning, times in Counter(reasonings).items():
-        for sentence in memory_sentences(reasoning):
+        for sentence in memory_sentences(reasoning, keywords):
             counts[sentence] += times
     return counts
 
 
 def trial_sentiment(
-    agents: pd.DataFrame, score: Scorer, *, sample: int | None = None, seed: int = 0
+    agents: pd.DataFrame,
+    score: Scorer,
+    *,
+    sample: int | None = None,
+    seed: int = 0,
+    keywords: Sequence[str] = KEYWORDS,
 ) -> dict[str, TrialSentiment]:
     """The mean score of one trial's memory sentences, for the `full` run and its `early` steps.
 
@@ -61,7 +68,9 @@ def trial_sentiment(
         readable &= agents["status"] != "unreadable"
     phases = {"full": readable, "early": readable & (agents["step"] <= EARLY_STEPS)}
     return {
-        phase: _mean_score(count_sentences(agents.loc[rows, "reasoning"]), score, sample, seed)
+        phase: _mean_score(
+            count_sentences(agents.loc[rows, "reasoning"], keywords), score, sample, seed
+        )
         for phase, rows in phases.items()
     }
 

@@ -1,6 +1,7 @@
-"""DistilBERT's sentiment, P(positive) − P(negative), with each distinct sentence scored once."""
+"""A classifier's sentiment, P(positive) − P(negative), with each distinct sentence scored once."""
 
 import hashlib
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,22 +14,31 @@ from coopsim.errors import import_extra, one_line
 from coopsim.games import Floats
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-BATCH_TOKENS = 1024
+BATCH_TOKENS, _MOST_TOKENS = 1024, 512
 _SAVE_EVERY = 2048  # sentences, so that an interrupted report keeps its work
 
 
 class SentimentScorer:
-    """Scores sentences, and keeps the scores: in the file `cache`, if one is given."""
+    """Scores sentences, and keeps the scores: in the file `cache`, if one is given.
 
-    def __init__(self, cache: Path | None = None) -> None:
-        self._cache = cache
+    `model` is the name or the folder of a Hugging Face classifier.
+    """
+
+    def __init__(self, cache: Path | None = None, model: str = MODEL) -> None:
+        self._cache, self.model = cache, model
+        # A folder's weights can be replaced under the same name.
+        files = sorted(Path(model).glob("*.*")) if model != MODEL else []
+        self._identity = model + "".join(f" {file.stat().st_mtime_ns}" for file in files)
         self._store: sqlite3.Connection | None = None
-        self._model: DistilBert | None = None
+        self._model: Classifier | None = None
         self._failure: str | None = None
 
     def __call__(self, sentences: Sequence[str]) -> Floats:
         store = self._open()
-        keys = {text: hashlib.sha256(f"{MODEL}\n{text}".encode()).digest() for text in sentences}
+        keys = {
+            text: hashlib.sha256(f"{self._identity}\n{text}".encode()).digest()
+            for text in sentences
+        }
         scores = {
             text: found[0]
             for text, key in keys.items()
@@ -56,47 +66,67 @@ class SentimentScorer:
             self._store.execute("CREATE TABLE IF NOT EXISTS scores (key BLOB PRIMARY KEY, score)")
         return self._store
 
-    def _load(self) -> "DistilBert":
+    def _load(self) -> "Classifier":
         # A hub that cannot be reached costs its timeout once, not once a run.
         if self._model is None and self._failure is None:
             try:
-                self._model = DistilBert()
-            except OSError as error:
+                self._model = Classifier(self.model)
+            except (OSError, ValueError) as error:
                 self._failure = one_line(error, 200)
         if self._model is None:
-            raise NotApplicable(f"{MODEL} could not be loaded: {self._failure}")
+            raise NotApplicable(f"{self.model} could not be loaded: {self._failure}")
         return self._model
 
 
-class DistilBert:
+class Classifier:
     """The library's classifier, given sentences of like length together to spare padding."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = MODEL) -> None:
+        self._name = name
         self._torch = import_extra("torch", "transformers")
         self._transformers = import_extra("transformers", "transformers")
         self._tokenizer = self._pretrained(self._transformers.AutoTokenizer)
-        self._model = self._pretrained(self._transformers.DistilBertForSequenceClassification)
+        self._model = self._pretrained(self._transformers.AutoModelForSequenceClassification)
+        config = self._model.config
+        self._values = label_values([config.id2label[place] for place in range(config.num_labels)])
+        self._most_tokens = min(self._tokenizer.model_max_length, _MOST_TOKENS)
 
     def _pretrained(self, kind: Any) -> Any:
         from coopsim.llm.backends.local.loading import quiet
 
         with quiet():
             try:
-                return kind.from_pretrained(MODEL, local_files_only=True)
+                return kind.from_pretrained(
+                    self._name, local_files_only=True, trust_remote_code=False
+                )
             except OSError:
-                return kind.from_pretrained(MODEL)
+                return kind.from_pretrained(self._name, trust_remote_code=False)
 
     def score(self, sentences: Sequence[str]) -> Floats:
-        tokens = self._tokenizer(list(sentences), truncation=True)["input_ids"]
-        labels, scores = self._model.config.label2id, np.empty(len(tokens))
+        encoded = self._tokenizer(list(sentences), truncation=True, max_length=self._most_tokens)
+        tokens, scores = encoded["input_ids"], np.empty(len(sentences))
         with self._torch.inference_mode():
             for batch in _batches([len(ids) for ids in tokens]):
                 padded = self._tokenizer.pad(
                     {"input_ids": [tokens[i] for i in batch]}, return_tensors="pt"
                 )
-                odds = self._model(**padded).logits.softmax(-1)
-                scores[batch] = (odds[:, labels["POSITIVE"]] - odds[:, labels["NEGATIVE"]]).numpy()
+                odds = self._model(**padded).logits.float().softmax(-1)
+                scores[batch] = odds.numpy() @ self._values
         return scores
+
+
+def label_values(labels: Sequence[str]) -> Floats:
+    """1 for a positive label, −1 for a negative and 0 for a neutral. Stars span −1 to 1."""
+    stars = [re.fullmatch(r"(\d+) stars?", label) for label in labels]
+    if len(labels) > 1 and all(stars):
+        counts = np.array([float(found[1]) for found in stars if found])
+        values: Floats = 2 * (counts - counts.min()) / np.ptp(counts) - 1
+        return values
+    kinds = [re.search(r"(?<![a-z])(pos|neg|neu)(itiv|ativ|tr|\b)", x.lower()) for x in labels]
+    signs = [{"pos": 1.0, "neg": -1.0, "neu": 0.0}[kind[1]] for kind in kinds if kind]
+    if len(signs) < len(labels) or not {1, -1} <= set(signs):
+        raise ValueError(f"its labels ({', '.join(labels[:6])}) are not positive and negative")
+    return np.array(signs)
 
 
 def _batches(lengths: list[int]) -> Iterator[list[int]]:

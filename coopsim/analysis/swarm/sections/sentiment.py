@@ -6,24 +6,27 @@ from typing import Any
 import pandas as pd
 
 from coopsim.analysis.report.conditions import DECIDERS, Condition, detail_note, in_detail
-from coopsim.analysis.report.page import Content, NotApplicable, Table
+from coopsim.analysis.report.page import Caution, Content, NotApplicable, Table, listing
 from coopsim.analysis.swarm import paper
 from coopsim.analysis.swarm.sections.dynamics import paper_setting
 from coopsim.analysis.swarm.sentiment import (
     EARLY_STEPS,
     KEYWORDS,
-    Scorer,
     TrialSentiment,
     pool_sentiment,
     trial_sentiment,
 )
-from coopsim.analysis.swarm.sentiment_model import MODEL
+from coopsim.analysis.swarm.sentiment_model import MODEL, SentimentScorer
+from coopsim.analysis.text.language import foreign_language
 
-_LEAST_A_TRIAL = 20
+_LEAST_A_TRIAL, _TEXTS_FOR_LANGUAGE = 20, 200
 
 
 def sentiment(
-    conditions: Sequence[Condition], score: Scorer, sample: int | None
+    conditions: Sequence[Condition],
+    score: SentimentScorer,
+    sample: int | None,
+    keywords: Sequence[str] = KEYWORDS,
 ) -> Iterator[Content]:
     """`sample` is the sentences to score in each condition and phase: None for all, 0 for none."""
     speaking = [c for c in conditions if set(c.deciders) - {"rules"} and c.first.last_step]
@@ -32,6 +35,9 @@ def sentiment(
     if sample == 0:
         raise NotApplicable("the sentiment sample was set to 0.")
     yield from detail_note(speaking)
+    as_the_paper = tuple(keywords) == KEYWORDS and score.model == MODEL
+    if score.model == MODEL or tuple(keywords) == KEYWORDS:
+        yield from _not_english(speaking, score.model == MODEL, tuple(keywords) == KEYWORDS)
     rows = []
     for condition, trials in in_detail(speaking):
         quota = None if sample is None else max(_LEAST_A_TRIAL, -(-sample // len(trials)))
@@ -41,22 +47,40 @@ def sentiment(
             seed = trial.run.config["seed"]
             for decider, own in agents.groupby("decided_by", observed=True):
                 if decider != "rules":
-                    for phase, one in trial_sentiment(own, score, sample=quota, seed=seed).items():
+                    phases = trial_sentiment(own, score, sample=quota, seed=seed, keywords=keywords)
+                    for phase, one in phases.items():
                         found.setdefault((decider, phase), []).append(one)
         for (decider, phase), each in found.items():
             row: dict[str, Any] = {"condition": condition.name, "decided_by": DECIDERS[decider]}
             row |= {"phase": phase, **pool_sentiment(each)}
-            if (setting := paper_setting(condition)) in paper.SENTIMENT:
+            if as_the_paper and (setting := paper_setting(condition)) in paper.SENTIMENT:
                 row["paper"] = paper.SENTIMENT[setting][phase]
             rows.append(row)
     frame = pd.DataFrame(rows)
     if not frame["sentences"].any():
-        raise NotApplicable(f"no reasoning holds a memory keyword ({', '.join(KEYWORDS)}).")
+        raise NotApplicable(f"no reasoning holds a memory keyword ({', '.join(keywords)}).")
     caption = (
         f"Mean sentiment of the sentences with a memory keyword, over the full run and steps 1 to "
         f"{EARLY_STEPS}, with 95% intervals over trials if several. A score is P(positive) − "
-        f"P(negative) from {MODEL}; the paper gives the range but no formula. Unreadable replies "
-        "are left out. Where fewer sentences were scored than found, they are a seeded random "
-        "sample, whose 95% margin is given."
+        f"P(negative) from {score.model}; the paper gives the range but no formula. Unreadable "
+        "replies are left out. Where fewer sentences were scored than found, they are a seeded "
+        f"random sample, whose 95% margin is given. The keywords are {', '.join(keywords)}."
     )
     yield Table("sentiment", caption, frame, {"paper": f"paper ({paper.MODEL})"})
+
+
+def _not_english(
+    conditions: Sequence[Condition], english_model: bool, english_keywords: bool
+) -> Iterator[Content]:
+    found = {}
+    for condition, _ in in_detail(conditions):
+        texts = condition.first.run.read_agents(["reasoning"])["reasoning"].dropna()
+        if foreign := foreign_language(texts.iloc[:: max(1, len(texts) // _TEXTS_FOR_LANGUAGE)]):
+            found[condition.name] = foreign
+    if found:
+        english = {"--sentiment-model": english_model, "--sentiment-keywords": english_keywords}
+        yield Caution(
+            f"Of the reasoning, {listing(f'{text} in {name}' for name, text in found.items())}. "
+            "The default keywords and model know only English, so these scores mean little; set "
+            f"{' and '.join(option for option, default in english.items() if default)}."
+        )

@@ -1,0 +1,1 @@
+"""What agents say: their words, their themes and their language."""

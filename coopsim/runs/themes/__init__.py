@@ -1,0 +1,1 @@
+"""`coopsim themes`: the reasoning of a study, read at scale."""

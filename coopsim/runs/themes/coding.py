@@ -1,0 +1,140 @@
+"""A language model as the coder of a codebook: journalled, budgeted and resumable."""
+
+import hashlib
+import json
+import math
+import re
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from coopsim.agents.replies.thinking import clear_answer, unwrapped
+from coopsim.compat import NEWEST_EDITION
+from coopsim.configs.codebook import Codebook
+from coopsim.configs.files.templates import render
+from coopsim.configs.llm import LlmConfig
+from coopsim.configs.models.shared import RunConfig
+from coopsim.errors import InputError, one_line
+from coopsim.llm.backend import Backend, Message, Reply, Request
+from coopsim.llm.client import Client, Dialogue
+from coopsim.llm.journal import CallKey, Journal
+from coopsim.llm.limits import Limits
+from coopsim.llm.pricing import cost, dollars, token_range
+from coopsim.llm.switchboard import Switchboard
+
+JOURNAL, ROLE = "codings.sqlite", "coder"
+_FIRST_BATCH, _BATCH, _MOST_UNREADABLE = 20, 2000, 0.5
+# The settings that can change a label. Under the same ones, a question is never paid for twice.
+_SHAPE_THE_ANSWER = (
+    *("backend", "model", "base_url", "temperature", "max_tokens", "structured", "thinking"),
+    *("date", "chat_format", "options"),
+)
+_ANSWER = re.compile(
+    r"\W*(?:(?:choice|answer|label)\W+)?(yes|no)(?:\W*$|\s*[-–—.,:;!\n](?!\s*(?:yes|no)\W*$))",
+    re.IGNORECASE,
+)
+
+
+def read_label(reply: Reply) -> float:
+    """1 for a reply that opens with a plain yes, 0 for a no, and otherwise NaN."""
+    found = _ANSWER.match(unwrapped(clear_answer(reply.text)))
+    return float(found[1].lower() == "yes") if found else math.nan
+
+
+class ModelCoder:
+    """Asks one question for each text and theme, so that a new theme leaves the rest as it is."""
+
+    def __init__(self, codebook: Codebook, llm: LlmConfig, client: Client) -> None:
+        self._codebook, self._llm, self.client = codebook, llm, client
+        self._settings = json.dumps([getattr(llm, k) for k in _SHAPE_THE_ANSWER], sort_keys=True)
+        self._asked = self._unreadable = 0
+        self._an_unreadable_reply = ""
+
+    @property
+    def name(self) -> str:
+        scripted = self._llm.backend == "scripted"
+        return "scripted test backend" if scripted else f"model-labelled by {self._llm.model}"
+
+    def _calls(self, texts: Sequence[str]) -> Iterator[tuple[CallKey, Request]]:
+        for theme, description in self._codebook.described.items():
+            for text in texts:
+                values = {"theme": theme, "description": description, "text": text}
+                question = render(self._codebook.question, values)
+                # A call is known by what it asks, and not by where the text stands in a run.
+                asked = json.dumps([self._settings, question]).encode()
+                digest = hashlib.blake2b(asked, digest_size=12).digest()
+                key = CallKey(int.from_bytes(digest[:6]), int.from_bytes(digest[6:]), ROLE)
+                yield self.client.call(key, (Message("user", question),), choices=("yes", "no"))
+
+    def label(self, texts: Sequence[str]) -> pd.DataFrame:
+        calls = list(self._calls(texts))
+        waiting, labels = list(dict(calls).items()), dict[CallKey, float]()
+        while waiting:
+            size = _BATCH if self._asked >= _FIRST_BATCH else _FIRST_BATCH
+            batch, waiting = waiting[:size], waiting[size:]
+            answers = self.client.converse([self._ask(call) for call in batch])
+            labels |= {key: answer for (key, _), answer in zip(batch, answers, strict=True)}
+            if self._asked >= _FIRST_BATCH and self._unreadable > _MOST_UNREADABLE * self._asked:
+                raise InputError(
+                    f"llm: {self._unreadable} of {self._asked} labels were neither yes nor no, as "
+                    f"in {self._an_unreadable_reply!r}; change the model, max_tokens or question"
+                )
+        themes = list(self._codebook.described)
+        found = np.array([labels[key] for key, _ in calls]).reshape(len(themes), len(texts))
+        return pd.DataFrame(found.T, columns=themes)
+
+    def _ask(self, call: tuple[CallKey, Request]) -> Dialogue[float]:
+        reply = yield call
+        self._asked += 1
+        if math.isnan(label := read_label(reply)):
+            self._unreadable += 1
+            self._an_unreadable_reply = one_line(reply.text, 100)
+        return label
+
+    def describe_cost(self, batches: Iterable[Sequence[str]]) -> str:
+        """What is still to be asked about these texts, and its price."""
+        seen: set[CallKey] = set()
+        tokens, left, example = np.zeros(2, int), 0, ""
+        for key, request in (call for texts in batches for call in self._calls(texts)):
+            example = example or request.messages[0].content
+            if key not in seen and self.client.journal.lookup(key, request) is None:
+                tokens, left = tokens + token_range(request.messages), left + 1
+            seen.add(key)
+        low = cost(self._llm, int(tokens[0]), left)
+        high = cost(self._llm, int(tokens[1]), left * self._llm.max_tokens)
+        price = "no known price" if low is None else f"{dollars(low)} to {dollars(high or 0)}"
+        return (
+            f"{example}\n\n{left:,} calls to {self._llm.model} are left to make, at {price}; "
+            f"{len(seen) - left:,} are recorded. Nothing was called."
+        )
+
+
+@contextmanager
+def model_coder(
+    codebook: Codebook,
+    folder: Path,
+    stop: threading.Event | None = None,
+    backend: Backend | None = None,
+) -> Iterator[ModelCoder]:
+    """With no `stop` it can only price its work, and writes nothing."""
+    llm, budget = codebook.llm, codebook.budget
+    assert llm is not None
+    if budget and budget.usd is not None and cost(llm, 1, 1) is None:
+        raise InputError(
+            f"budget.usd: no price is known for {llm.model}; give llm.price as "
+            "{input: ..., output: ...} in dollars per million tokens"
+        )
+    roles = {ROLE: llm}
+    # All that a client reads of a run's config.
+    config = cast(RunConfig, SimpleNamespace(roles=roles, seed=0, edition=NEWEST_EDITION))
+    with (
+        closing(Journal(folder / JOURNAL, read_only=stop is None)) as journal,
+        closing(Switchboard(Limits(budget, *journal.spent(roles)), backend)) as switchboard,
+    ):
+        yield ModelCoder(codebook, llm, Client(config, journal, switchboard, stop))
