@@ -51,6 +51,9 @@ def run(
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run one part of a sweep.")
     ] = None,
+    accept_lost_calls: Annotated[
+        bool, typer.Option("--accept-lost-calls", help="Go on although paid calls are missing.")
+    ] = False,
 ) -> None:
     """Run a config or a preset, single or swept. The same command again resumes."""
     from coopsim.configs.reading import parse_overrides
@@ -68,6 +71,7 @@ def run(
         workers=workers,
         executor=executor,
         shard=shard,
+        accept_lost_calls=accept_lost_calls,
     )
     print(terminal.describe_result(result))
 

@@ -16,7 +16,7 @@ from coopsim.analysis.report.writing import write_page
 from coopsim.errors import CoopsimError, InputError
 from coopsim.kinds import KINDS, kind_named
 from coopsim.runs.attention.folder import is_attention, load_attention, with_attention
-from coopsim.runs.folder.loading import RUNS, Run, Sweep, load_run
+from coopsim.runs.folder.loading import RUNS, Run, Sweep, load_run, refuse_damage
 from coopsim.runs.sweep.summary import RunOutcome, outcome_of, outcomes, save_summary
 
 SENTIMENT_SAMPLE = 1000
@@ -71,6 +71,10 @@ def write_report(
     references = {_name_of(path.resolve(), names): path for path in compared}
     files = {_name_of(path.resolve(), names): path for path in inputs if path.is_file()}
     folders = [load_run(path) for path in inputs if not path.is_file()]
+    for folder in folders:
+        # A sweep's first report may leave a damaged run out, but no report replaces a fuller one.
+        if isinstance(folder, Run) or (out / "report.html").exists():
+            refuse_damage(folder)
     models = {folder.config["model"] for folder in folders} | set(map(_model_of, files.values()))
     for path in compared:
         if (model := _model_of(path)) not in models:
