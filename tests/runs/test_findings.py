@@ -1,5 +1,7 @@
 """What a report says of a study, and the numbers that it once had wrong."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,6 +116,22 @@ def test_chance_is_not_told_as_a_finding_and_warnings_are_said_once_at_the_top(t
     assert result.index("<img>") < result.index("inflate it: every condition")
     assert report.text.count("scripted test backend decided here") == 1
     assert "scripted test backend decided here" in result
+
+
+def test_a_sweep_that_is_partly_done_claims_only_what_it_tested(tmp_path):
+    conditions = {"base": {}, "wide": {"radius": 90, "trials": 1}, "noisy": {"mutation": 0.4}}
+    run(tmp_path, SWARM, conditions=conditions, trials=3)
+    report = Report(tmp_path)
+    assert report["effects-main"].n.tolist() == [1, 3]
+    assert re.search(r"base to wide \w+ the cooperation rate[^(]* in a single trial", report.text)
+    assert "had 1 or 3 trials each" in report.text
+
+
+def test_separate_runs_are_compared_as_conditions(tmp_path):
+    kinds = ("always-defect", "always-cooperate")
+    runs = [run(tmp_path / name, SWARM, population=name, mutation=0, trials=2) for name in kinds]
+    result = Report(*(each.path for each in runs), out=tmp_path / "both").section("Result")
+    assert "to always-cooperate raised the cooperation rate by 1.000 in each of 2 trials" in result
 
 
 def test_a_mix_of_two_personalities_is_a_number_and_swept_seeds_are_trials(tmp_path):

@@ -44,7 +44,7 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
         or (key := terms[row.term].contrasts[0].key) not in slopes
         or (key in bending and row.Index in clear.index)
     ]
-    strongest = sorted(told, key=lambda row: (row.p, -abs(row.estimate * row.span)))
+    strongest = sorted(told, key=_weakness)
     shown = sorted(strongest[:_MOST_SENTENCES], key=lambda row: row.Index)
     wording = _EffectSentences(design, measure, labels)
     yield " ".join(wording.sentence(terms[row.term], row) for row in shown)
@@ -63,10 +63,17 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
             "trial; run more trials to allow for how populations vary."
         )
     if tests > 1:
-        text += f" Holm's correction covers {tests:,} tests, of which {len(clear):,} passed."
+        text += (
+            f" Holm's correction covers {tests:,} tests, of which {len(clear) or 'none'} passed; "
+            "it applies to p, and not to the intervals."
+        )
     if len(design.factors) > 1:
         text += " Each factor's effect is averaged over the others."
     yield f"{text} {_basis(design.analysed)}"
+
+
+def _weakness(row: Any) -> tuple[float, float]:
+    return math.inf if math.isnan(row.p) else row.p, -abs(row.estimate * row.span)
 
 
 def _basis(conditions: Sequence[Condition]) -> str:
@@ -90,7 +97,9 @@ class _EffectSentences:
             text = self._interaction(term, change, claimed)
         if row.sd == 0:
             text += f" in each of {row.n:,} {row.unit}s"
-        elif not math.isnan(row.p):
+        elif math.isnan(row.p):
+            text += f" in a single {row.unit}"
+        else:
             # Where the words carry the sign, the numbers are sizes.
             sign = -1 if claimed and change < 0 else 1
             low, high = sorted(sign * row.span * end for end in (row.low, row.high))
