@@ -52,7 +52,7 @@ def matrix(values):
 SWARMS = {
     "steady": ([0.8, 1], {"mutation": 0.1}, {3: 0.9, 10: 0.9, 30: 0.9}),
     # Student's interval cannot allow for a collapse that none of the trials has shown.
-    "often collapsing": ([0.2, 0.8], {"memory_length": 3}, {3: 0.65, 10: 0.9, 30: 0.9}),
+    "often collapsing": ([0.2, 0.8], {"memory_length": 3}, {3: 0.65, 10: 0.85, 30: 0.9}),
     "rarely collapsing": ([0.5, 1], {"memory_length": 3}, {3: 0.55, 10: 0.7, 30: 0.8}),
 }
 

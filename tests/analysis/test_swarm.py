@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+from coopsim import SwarmModel
 from coopsim.analysis import (
     clusters,
     drift,
@@ -17,6 +18,7 @@ from coopsim.analysis import (
     trait_correlations,
 )
 from coopsim.analysis.statistics.traits import average_correlations
+from coopsim.configs.study.plan import load_study
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,17 @@ def test_agents_who_change_their_minds_slowly_and_alone_do_not_cycle():
     rates = ((flips.cumsum(axis=1) + np.arange(20)) % 2).mean(axis=2)
     series = (pd.DataFrame({"step": range(1, 501), "cooperation_rate": each}) for each in rates)
     assert [dynamics_class(each, 20) for each in series].count("C") <= 2
+
+
+@pytest.mark.parametrize(("letter", "seeds", "least"), [("a", 2, 2), ("b", 2, 2), ("c", 8, 5)])
+def test_each_class_preset_shows_its_class_over_seeds(letter, seeds, least):
+    preset, found = load_study(f"swarm-class-{letter}").cells[0].config, []
+    settings = preset.model_dump(include={"memory_length", "population", "personalities"})
+    for seed in range(1, seeds + 1):
+        model = SwarmModel(seed=seed, **settings)
+        model.run_model()
+        found.append(dynamics_class(model.datacollector.get_model_vars_dataframe(), 100))
+    assert found.count(letter.upper()) >= least
 
 
 def test_two_numbers_allow_for_the_size_of_the_population():
