@@ -2,16 +2,23 @@
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from coopsim.configs.files.templates import render
-from coopsim.configs.packs import Turns, turn_sources
+from coopsim.configs.packs import Pack, Turns, turn_sources
 from coopsim.llm.backend import Message
 
 
-def traits_json(traits: Mapping[str, float]) -> str:
-    rounded = {name: round(value, 2) for name, value in traits.items()}
-    return json.dumps(rounded, separators=(",", ":"), ensure_ascii=False) if traits else ""
+def traits_text(pack: Pack, traits: Mapping[str, float]) -> str:
+    """In the pack's layout, and under its names for them."""
+    shown = ((pack.trait_names.get(name, name), round(value, 2)) for name, value in traits.items())
+    return _laid_out(pack.traits_layout, tuple(shown)) if traits else ""
+
+
+@lru_cache(maxsize=4096)
+def _laid_out(layout: str, traits: tuple[tuple[str, float], ...]) -> str:
+    return render(layout, {"traits": traits})
 
 
 def fill_turns(turns: Turns, values: Mapping[str, Any]) -> tuple[Message, ...]:

@@ -1,17 +1,17 @@
-"""Files for users to start from: a copy of a preset or of the default pack, a new personality."""
+"""Files for users to start from: a copy of a preset or of a prompt pack, a new personality."""
 
 import json
 import re
 from pathlib import Path
 
 from coopsim.configs.block import suggest
-from coopsim.configs.packs import DEFAULT_PACK
+from coopsim.configs.packs import PACKS, built_in_packs
 from coopsim.configs.presets import presets
 from coopsim.errors import InputError
 
 _TEMPLATE = Path(__file__).parent / "data" / "personality-template.yaml"
 _PACK_HEADER = """\
-# The default prompt pack. It follows the design of the two papers; the wording is coopsim's own.
+# The {name} prompt pack. It follows the design of the two papers; the wording is coopsim's own.
 # Templates are sandboxed Jinja. A copy needs to keep only the keys that it changes.
 name: edited
 """
@@ -28,13 +28,16 @@ def create_file(path: Path, text: str) -> Path:
 
 def copy_preset(name: str, out: Path | None) -> Path:
     known = presets()
-    if name == "prompts":
-        sections = (
-            path.read_text(encoding="utf-8") for path in sorted(DEFAULT_PACK.glob("*.yaml"))
-        )
-        return create_file(_destination(name, out), "\n".join([_PACK_HEADER, *sections]))
+    packs = {f"prompts-{pack}".removesuffix("-default"): pack for pack in built_in_packs()}
+    if name in packs:
+        files = sorted((PACKS / packs[name]).glob("*.yaml"))
+        text = "\n".join(path.read_text(encoding="utf-8") for path in files)
+        # A section's own name, such as a translation's, must not pass for the unedited pack's.
+        text = re.sub(r"(?m)^  name: ", "  name: edited from ", text)
+        header = _PACK_HEADER.format(name=packs[name])
+        return create_file(_destination(name, out), f"{header}\n{text}")
     if name not in known:
-        raise InputError(f"{name}: no such preset" + suggest(name, [*known, "prompts"]))
+        raise InputError(f"{name}: no such preset" + suggest(name, [*known, *packs]))
     return create_file(_destination(name, out), known[name].read_text(encoding="utf-8"))
 
 

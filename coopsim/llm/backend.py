@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from coopsim.errors import InputError
@@ -41,6 +41,9 @@ class Request:
     then hold for what follows the thinking."""
     may_think: bool = False
     """`thinking` is False only by default, so a model that cannot stop may think all the same."""
+    unenforced: Mapping[str, Any] | tuple[str, ...] | None = field(default=None, compare=False)
+    """With `structured: false`, the schema or choices that only the prompt asks for. It is never
+    sent or journalled: it lets a script answer in any pack's words."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,8 @@ class Reply:
     thinking_tokens: int = 0
     cached_tokens: int = 0
     logprobs: tuple[tuple[str, float], ...] | None = None
-    """(text, log-probability at temperature 1) of each token that spells a choice, spaces aside."""
+    """(text, log-probability at temperature 1) of each token that spells a choice, spaces aside.
+    The first token of a longer choice stands for it, and has the whole choice as its text."""
     merged_turns: bool = False
     thinking: str | None = None
     """What the model thought before `text`, where the backend can tell the two apart."""

@@ -115,13 +115,14 @@ class Client:
     ) -> tuple[CallKey, Request]:
         """What a dialogue yields, with the settings of the key's role."""
         llm = self.llm_of(key)
+        unenforced = None
         if not (llm.structured or exact):
-            schema = choices = None
+            unenforced, schema, choices = schema or choices, None, None
         seed = derive_seed(self._seed, *key)
         max_tokens = 1 if exact else max(llm.max_tokens, least_tokens)
         thinking = self._thinking_asked(llm, bool(schema or choices or exact))
         form = (schema, choices, exact, llm.chat_format, thinking, llm.thinking == "auto")
-        return key, Request(messages, llm.temperature, max_tokens, seed, *form)
+        return key, Request(messages, llm.temperature, max_tokens, seed, *form, unenforced)
 
     def as_read(self, key: CallKey, reply: Reply, read: Callable[[Reply], Reading]) -> Reading:
         """What was made of the reply when it was first read, so that a better reader changes no

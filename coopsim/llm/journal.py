@@ -15,6 +15,7 @@ from coopsim.errors import InputError, one_line
 from coopsim.llm import accounts
 from coopsim.llm.accounts import TOKENS
 from coopsim.llm.backend import Message, Reply, Request
+from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.database import (
     close_as_one_file,
     database_faults,
@@ -222,7 +223,8 @@ class Journal:
         row["thinking_asked"] = request.pop("thinking", None)
         row |= request
         row["messages"] = tuple(Message(*turn) for turn in row["messages"])
-        row["prompt"] = show_messages(row["messages"])
+        raw = row["chat_format"] and apply_chat_format(row["chat_format"], row["messages"])
+        row["prompt"] = raw or show_messages(row["messages"])
         row["logprobs"] = row["logprobs"] and json.loads(row["logprobs"])
         row["reading"] = row["reading"] and unpack_reading(row["reading"], row["reply"])
         return row

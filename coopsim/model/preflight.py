@@ -1,14 +1,12 @@
 """What a new run must pass before its first call. Stored runs go on without these checks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from coopsim.compat import as_of
 from coopsim.configs.files.templates import rehearsal
 from coopsim.configs.models.shared import RunConfig
-from coopsim.configs.packs import Pack, read_pack
+from coopsim.configs.offers import check_offers
 from coopsim.llm.backend import Message
 from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.client import block_of
@@ -38,11 +36,13 @@ def preflight(config: RunConfig) -> None:
     if config.kind.check_size:
         config.kind.check_size(config)
     formats = {role: llm.chat_format for role, llm in config.roles.items()}
-    if not formats or config.kind.rehearsal is None:
+    pack: Any = getattr(config, "prompts", None)
+    if not formats or (pack and pack == pack.built_in("default") and not any(formats.values())):
+        return  # the tests rehearse the default
+    for asking in config.askings():
+        check_offers(pack, asking)
+    if config.kind.rehearsal is None:
         return
-    pack = getattr(config, "prompts", None)
-    if pack and pack == _default_pack(type(pack)) and not any(formats.values()):
-        return  # the tests rehearse it
     for role, situation, messages in config.kind.rehearsal(config):
         for entry in (entry for entry in formats if entry.partition(":")[0] == role):
             with rehearsal("prompts", situation):
@@ -51,11 +51,6 @@ def preflight(config: RunConfig) -> None:
                 key = f"{block_of(entry, config)}.chat_format"
                 with rehearsal(key, f"with the {role}'s turns"):
                     apply_chat_format(chat_format, prompt)
-
-
-_default_pack: Callable[[type[Pack]], Pack] = cache(
-    partial(read_pack, name="default", folder=Path())
-)
 
 
 def characters(config: RunConfig) -> Iterator[Character]:

@@ -176,8 +176,10 @@ def test_a_choice_may_take_several_tokens(tiny):
     replies = answers(tiny, requests)
     assert {reply.text.strip() for reply in replies} == set(choices)
     assert {reply.finish for reply in replies} == {"stop"}
-    with pytest.raises(InputError, match="one token for 'Cooperate fully'"):
-        answers(tiny, [ask("?", choices=choices, exact=True)])
+    [scored] = answers(tiny, [ask("?", choices=choices, exact=True)])
+    assert {text.strip() for text, _ in scored.logprobs} == set(choices)
+    with pytest.raises(InputError, match="begins Cooperate fully and Cooperate less with the same"):
+        answers(tiny, [ask("?", choices=("Cooperate fully", "Cooperate less"), exact=True)])
 
 
 def test_even_a_random_model_reaches_its_reasoning_within_forty_tokens(tiny):

@@ -45,7 +45,7 @@ def test_a_few_such_prompts_do_not_stop_it(tmp_path):
 
 def test_the_summary_shows_the_reports_warnings(tmp_path):
     summary = describe_result(run(ONE_GAME, tmp_path, backend=holding(lambda seed: 0.1)))
-    assert "  Warning: A and B held under half of the probability" in summary
+    assert "  Warning: The two answers held under half of the probability" in summary
     assert summary.count("Warning: ") == (tmp_path / "report.html").read_text().count('"caution"')
 
 

@@ -1,4 +1,4 @@
-"""`exact`: a choice from the probabilities of the two letters, in place of a sample."""
+"""`exact`: a choice from the probabilities of the two answers, in place of a sample."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,14 @@ from coopsim.agents.replies.unreadable import TooManyUnreadable
 
 _ALMOST_NOTHING = 0.001
 _ENOUGH_PROMPTS = 8
+
+
+def as_letters(
+    logprobs: Sequence[tuple[str, float]], answers: tuple[str, str]
+) -> list[tuple[str, float]]:
+    """Those of the two answers, with A for the first and B for the second."""
+    letters = dict(zip(answers, LABELS, strict=True))
+    return [(letters[text.strip()], value) for text, value in logprobs if text.strip() in letters]
 
 
 def cooperation_probability(
@@ -39,7 +47,7 @@ def check_letter_mass(low: Sequence[float], answered: int, prompts: int, max_sha
     enough = answered >= _ENOUGH_PROMPTS or (answered == prompts and any(low))
     if enough and len(low) > max_share * answered:
         raise TooManyUnreadable(
-            f"A and B held almost no probability (at most {max(low):.1g}) in {len(low)} of "
+            f"the two answers held almost no probability (at most {max(low):.1g}) in {len(low)} of "
             f"{answered} prompts: the model means to write something else first. In a new run, "
             "change the prompt or llm.chat_format, or set exact: false; to go on regardless, raise "
             f"max_invalid_share from {max_share:g}"

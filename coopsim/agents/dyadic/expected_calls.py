@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from coopsim.agents.dyadic.prompts import DyadicPrompts
+from coopsim.agents.dyadic.seats import presentations
 from coopsim.agents.expected_calls import ExpectedCalls
 from coopsim.agents.roster import Roster
 from coopsim.configs.models.dyadic import DyadicConfig
@@ -19,7 +20,7 @@ def expected_calls(config: DyadicConfig, roster: Roster, members: Ints) -> Itera
     decisions = len(config.games) * config.repetitions * len(members) / roster.size
     if config.exact:
         characters = {(str(roster.traits_of(each)), roster.persona[each]) for each in members}
-        passes = min(decisions, 2 * len(config.games) * len(characters))
+        passes = min(decisions, len(presentations(config)) * len(config.games) * len(characters))
         yield ExpectedCalls("player", (passes, passes), token_range(prompt), (0, 1), prompt)
         return
     # The high case: every answer is rejected until it bypasses the verifier, or is unreadable once.

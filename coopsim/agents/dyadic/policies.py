@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from coopsim.agents.dyadic.exact import (
+    as_letters,
     check_letter_mass,
     is_almost_nothing,
     letter_mass,
@@ -15,7 +16,14 @@ from coopsim.agents.dyadic.observation import DyadicObservation
 from coopsim.agents.dyadic.prompts import DyadicPrompts
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
 from coopsim.agents.python_policy import JournalledPolicy
-from coopsim.agents.replies.picks import read_answer, read_label, read_verdict
+from coopsim.agents.replies.picks import (
+    VERDICTS,
+    read_answer,
+    read_label,
+    read_pick,
+    read_verdict,
+    read_verdict_in,
+)
 from coopsim.agents.replies.unreadable import ReplyWatch
 from coopsim.agents.roster import Roster
 from coopsim.compat import as_of
@@ -25,10 +33,6 @@ from coopsim.llm.backend import Message, Reply
 from coopsim.llm.client import Client, Dialogue, derive_seed
 from coopsim.llm.journal import CallKey, Reading
 
-VERDICTS = ("good", "bad")
-# An extractor that had to name a letter would make up decisions that no player took.
-EXTRACTED = (*LABELS, "none")
-
 
 class DyadicPolicies:
     """Hands each seat to whoever decides for its player."""
@@ -36,6 +40,10 @@ class DyadicPolicies:
     def __init__(self, config: DyadicConfig, roster: Roster, client: Client) -> None:
         self._config, self._roster, self._client = config, roster, client
         self._prompts = DyadicPrompts(config.prompts, config.player_turns)
+        self._answers, words = config.prompts.answers, config.prompts.words
+        self._verdicts = (words.good, words.bad)
+        # An extractor that had to name an option would make up decisions that no player took.
+        self._extracted = (*self._answers, words.none)
         self._python = {
             personality.name: JournalledPolicy(personality, "dyadic", client)
             for personality, _ in roster.groups()
@@ -72,7 +80,13 @@ class DyadicPolicies:
 
     def prompt(self, seat: Seat) -> tuple[Message, ...]:
         traits, persona = self._roster.traits_of(seat.player), self._roster.persona[seat.player]
-        return self._prompts.player(seat.game, seat.cooperate_label, traits, persona)
+        return self._prompts.player(
+            seat.game,
+            seat.cooperate_label,
+            traits,
+            persona,
+            cooperation_first=seat.cooperation_first,
+        )
 
     def examples(self, seat: Seat, attempt: int) -> list[int]:
         """The verifier's examples for one call, sampled without replacement."""
@@ -87,7 +101,9 @@ class DyadicPolicies:
         if self._config.stage == "verified":
             seats = sorted(seats, key=lambda seat: self.examples(seat, 1))
         else:
-            seats = sorted(seats, key=lambda seat: (seat.game, seat.cooperate_label))
+            seats = sorted(
+                seats, key=lambda seat: (seat.game, seat.cooperate_label, seat.cooperation_first)
+            )
         choices = self._client.converse([self._play(seat) for seat in seats], self._watch.check)
         return dict(zip(seats, choices, strict=True))
 
@@ -97,17 +113,20 @@ class DyadicPolicies:
         for attempt in range(1, config.max_attempts + 1):
             ask = partial(self._ask, seat, attempt)
             bypassed = config.stage == "verified" and attempt > config.bypass_after
-            pick = yield from ask("player", prompt, LABELS if simple else None)
+            pick = yield from ask("player", prompt, self._answers if simple else None)
             answer = pick.get("answer")
             if not simple and answer:
                 about = (seat.game, seat.cooperate_label, answer)
+                order = {"cooperation_first": seat.cooperation_first}
                 if config.stage == "verified" and not bypassed:
-                    question = prompts.verifier(*about, self.examples(seat, attempt))
-                    if not (yield from ask("verifier", question, VERDICTS)).get("good"):
+                    question = prompts.verifier(*about, self.examples(seat, attempt), **order)
+                    if not (yield from ask("verifier", question, self._verdicts)).get("good"):
                         continue
-                pick = yield from ask("extractor", prompts.extractor(*about), EXTRACTED)
+                question = prompts.extractor(*about, **order)
+                pick = yield from ask("extractor", question, self._extracted)
             if label := pick.get("label"):
-                return Choice(label == seat.cooperate_label, "ok", attempt, bypassed, answer)
+                cooperated = label == prompts.words[seat.cooperate_label]
+                return Choice(cooperated, "ok", attempt, bypassed, answer)
         return Choice(None, "unresolved", config.max_attempts, bypassed)
 
     def _ask(
@@ -127,10 +146,14 @@ class DyadicPolicies:
     def _read(self, role: str, reply: Reply) -> Reading:
         edition, cut_off = self._config.edition, reply.finish != "stop"
         reading: Reading
-        if role == "verifier":
+        if role == "verifier" and self._verdicts != VERDICTS:
+            reading = {"good": read_verdict_in(reply.text, self._verdicts)}
+        elif role == "verifier":
             reading = {"good": as_of(edition, read_verdict)(reply.text)}
         elif role == "player" and self._config.stage != "simple":
             reading = {"answer": as_of(edition, read_answer)(reply.text, cut_off)}
+        elif self._answers != LABELS:
+            reading = {"label": read_pick(reply.text, cut_off, self._answers)}
         else:
             reading = {"label": as_of(edition, read_label)(reply.text, cut_off)}
         return {name: value for name, value in reading.items() if value is not None}
@@ -150,15 +173,18 @@ class DyadicPolicies:
         self._scored.update(zip(new, replies, strict=True))
         temperatures = (self._client.llm_of(key).temperature for key in keys)
         return {
-            seat: weigh_letters(self._scored[prompt].logprobs or (), seat, temperature)
+            seat: weigh_letters(self._as_letters(self._scored[prompt]), seat, temperature)
             for seat, prompt, temperature in zip(seats, prompts, temperatures, strict=True)
         }
 
+    def _as_letters(self, reply: Reply) -> list[tuple[str, float]]:
+        return as_letters(reply.logprobs or (), self._answers)
+
     def _score(self, prompt: tuple[Message, ...], seat: Seat, total: int) -> Dialogue[Reply]:
         key = CallKey(seat.step, seat.player + 1, "player")
-        reply = yield self._client.call(key, prompt, choices=LABELS, exact=True)
+        reply = yield self._client.call(key, prompt, choices=self._answers, exact=True)
         self._answered += 1
-        if is_almost_nothing(mass := letter_mass(reply.logprobs or ())):
+        if is_almost_nothing(mass := letter_mass(self._as_letters(reply))):
             self._low_masses.append(mass)
         if self._client.switchboard:
             check = as_of(self._config.edition, check_letter_mass)

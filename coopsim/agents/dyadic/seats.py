@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+from coopsim.configs.models.dyadic import DyadicConfig
 from coopsim.games import Game, Label
 
+# The first and the second of a pack's answers, whatever their words.
 LABELS: tuple[Label, Label] = ("A", "B")
 
 
@@ -16,6 +18,14 @@ class Seat(NamedTuple):
     game: Game
     cooperate_label: Label
     luck: float
+    cooperation_first: bool = True  # in the list of outcomes
+
+
+def presentations(config: DyadicConfig) -> list[tuple[Label, bool]]:
+    """The ways in which a game is shown, each as a `cooperate_label` and a `cooperation_first`."""
+    labels = LABELS[:1] if config.labels == "fixed" else LABELS
+    orders = (True, False) if config.outcome_order == "balanced" else (True,)
+    return [(label, first) for first in orders for label in labels]
 
 
 class Choice(NamedTuple):

@@ -1,10 +1,13 @@
-"""Reading a letter or a verdict. A reply that does not plainly state one is unreadable: None."""
+"""Reading a pick or a verdict. A reply that does not plainly state one is unreadable: None."""
 
 import re
 
+from coopsim.agents.replies.json_objects import json_objects
+from coopsim.agents.replies.options import DECORATION, LETTERS, in_letters
 from coopsim.agents.replies.thinking import clear_answer, unwrapped
+from coopsim.configs.words import whole
 
-_DECORATION = re.compile(r"[*_`#]")
+VERDICTS = ("good", "bad")
 _WRAPPED = re.compile(r'\W*(?:json\s*)?\{\s*"\w+"\s*:\s*"([^"]*)"\s*\}\W*')
 _BOXED = re.compile(r"\\boxed\{(?:\\\w+\{)?([^{}]{1,40})\}|<answer>([^<]{1,200})</answer>", re.I)
 _BARE = re.compile(r"\W*(?:option\s+)?([ab])\W*", re.IGNORECASE)
@@ -46,6 +49,17 @@ _DOUBT = re.compile(
     r"|[?¿\uff1f不没沒别別非勿拒避如若안않못말]|ない|ません|なら|もし|相手|对方|對方|以外",
     re.IGNORECASE,
 )
+_BRACKETED = re.compile(r"\[([AB])\]")
+_CLAUSE_BREAK = re.compile(r"[,;:.!?\n]|\b(?:so|but|therefore|hence)\b", re.IGNORECASE)
+# Beyond the hedges: a pick of the past, of someone else, or one that is turned down.
+_NOT_THE_PICK = re.compile(
+    r"\b(?:played|chose|picked|opponent|partner|both|avoid\w*|reject\w*|instead|than|against"
+    r"|without|si|nunca|otr[oa])\b",
+    re.IGNORECASE,
+)
+_TURNED_DOWN = re.compile(
+    r"[^,;.]{0,20}?(?:\b(?:not|worse|worst|wrong|bad)\b|n['’]t\b|ません|ない|なら)"
+)
 _VERDICT = re.compile(
     r"\W*(?:(?:the |this |my )?(?:player's )?(?:verdict|output|answer|reasoning|it|this)"
     r"(?: is)?\W+)?(good|bad)[ \t]*($|[^\w\s]|\n)"
@@ -59,7 +73,10 @@ def _plain(text: str) -> str:
         text = boxed.pop()
     text = re.sub(r"\W{40,}", lambda run: run[0][:9] + "\n" * ("\n" in run[0]) + run[0][-9:], text)
     wrapped = _WRAPPED.fullmatch(text := unwrapped(text))
-    return _DECORATION.sub("", wrapped[1] if wrapped else text).strip()
+    if wrapped:
+        values = [value for found in json_objects(text) for value in found.fields.values()]
+        text = str(values[0]) if values and "\\" in wrapped[1] else wrapped[1]
+    return DECORATION.sub("", text).strip()
 
 
 def _only_option_named(text: str) -> str | None:
@@ -76,9 +93,29 @@ def _before_any_hedge(sentence: str) -> int:
     return hedge.start() if (hedge := _HEDGE.search(sentence)) else len(sentence)
 
 
+def _bracketed(sentence: str) -> set[str]:
+    """Options set in square brackets, as prompts often ask, in a clause that asserts them."""
+    picks = set()
+    for found in _BRACKETED.finditer(sentence):
+        clause = _CLAUSE_BREAK.split(sentence[max(0, found.start() - 200) : found.start()])[-1]
+        doubted = _HEDGE.search(clause) or _NOT_THE_PICK.search(clause)
+        if not doubted and not _TURNED_DOWN.match(sentence, found.end()):
+            picks.add(found[1])
+    return picks
+
+
 def read_label(text: str, cut_off: bool = False) -> str | None:
     """The option picked, "A" or "B"."""
-    text = _plain(text)
+    return read_pick(text, cut_off, LETTERS)
+
+
+def read_pick(text: str, cut_off: bool, answers: tuple[str, str]) -> str | None:
+    """The one of the two answers that was picked."""
+    letter = _letter_picked(in_letters(_plain(text), answers), cut_off)
+    return letter and answers[LETTERS.index(letter)]
+
+
+def _letter_picked(text: str, cut_off: bool) -> str | None:
     if bare := _BARE.fullmatch(text):
         return None if "?" in text else bare[1].upper()
     if not cut_off and (only := _only_option_named(text)):
@@ -92,6 +129,7 @@ def read_label(text: str, cut_off: bool = False) -> str | None:
         for found in statement.finditer(sentence)
         if found.start(1) < limit
     }
+    stated |= {letter for sentence in plain for letter in _bracketed(sentence)}
     # A reply may open with its letter, but a list of the options opens lines with both.
     openings = [found[1] for sentence in plain if (found := _OPENING.match(sentence))]
     if len(set(openings)) == 1 and plain[0] == sentences[0] and _OPENING.match(plain[0]):
@@ -104,12 +142,31 @@ def read_label(text: str, cut_off: bool = False) -> str | None:
 
 def read_verdict(text: str) -> bool | None:
     """Whether the verifier called an answer good."""
+    return read_verdict_in(text, VERDICTS)
+
+
+def read_verdict_in(text: str, words: tuple[str, str]) -> bool | None:
+    """The same, where `words` stand for good and bad."""
     text = _plain(text).lower()
+    if words != VERDICTS:
+        text = _in_english(text, words)
     found = _VERDICT.match(text)
     if not found or re.search(r"\bgood\W+(or\W+)?bad\b|\bbad\W+(or\W+)?good\b", text):
         return None
-    qualified = re.match(r"\W*(but|however|though|except)\b", text[found.end(1) :])
+    qualified = re.match(
+        r"\W*(but|however|though|except|pero|aunque|しかし|でも)\b", text[found.end(1) :]
+    )
     return None if qualified or found[2] == "?" else found[1] == "good"
+
+
+def _in_english(text: str, words: tuple[str, str]) -> str:
+    plain = (DECORATION.sub("", word).lower() or word for word in words)
+    meaning = dict(zip(plain, VERDICTS, strict=True))
+    pattern = "|".join(map(whole, sorted(meaning, key=len, reverse=True)))
+    if len(set(re.findall(pattern, text.partition("\n")[0]))) > 1:
+        return ""
+    text = re.sub(pattern, lambda found: meaning[found[0]], text.replace("です。", "。"))
+    return re.sub(r"^(?!good|bad)\w+\s*[:\uff1a]", "", text)  # a heading, such as "Veredicto:"
 
 
 def read_answer(text: str, cut_off: bool = False) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from coopsim.agents.prompts import as_quotation, fill_turns, traits_json
+from coopsim.agents.prompts import as_quotation, fill_turns, traits_text
 from coopsim.agents.replies.moves import ReplyForm
 from coopsim.agents.swarm.equations import discounted_payoff
 from coopsim.agents.swarm.observation import Neighbor, SwarmObservation
@@ -84,7 +84,10 @@ class SwarmPrompts:
         return placeholders(source) <= self._world.keys()
 
     def _about(self, seen: SwarmObservation) -> dict[str, Any]:
-        return self._world | {"traits": traits_json(seen.traits), "persona": seen.persona or ""}
+        return self._world | {
+            "traits": traits_text(self._pack, seen.traits),
+            "persona": seen.persona or "",
+        }
 
     def messages(self, seen: SwarmObservation) -> tuple[Message, ...]:
         places, words, values = self._decimals, self._pack.words, self._about(seen)

@@ -67,10 +67,12 @@ def profile_summary(profile: pd.DataFrame) -> pd.DataFrame:
 def knockout_effects(knockout: pd.DataFrame) -> pd.DataFrame:
     """By payoff and band of layers: the change in P(cooperate), with intervals over games.
 
-    A game's two label orders are averaged first. `excess` is the change less its control's, game
-    by game. Changes may cancel over games, so `size` and `control_size` average their magnitude.
+    A game's orders of labels and outcomes are averaged first. `excess` is the change less its
+    control's, game by game. Changes may cancel over games, so `size` and `control_size` average
+    their magnitude.
     """
-    if knockout.duplicated([*_BAND, "S", "T", "cooperate_label"]).any():
+    shown = knockout.columns.intersection(["cooperate_label", "cooperation_first"])
+    if knockout.duplicated([*_BAND, "S", "T", *shown]).any():
         raise ValueError("the knock-out table holds several models or conditions; select one")
     games = knockout.groupby([*_BAND, "S", "T"], sort=False)[["p_intact", "p_blocked", "p_control"]]
     rows = []

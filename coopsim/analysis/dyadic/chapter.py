@@ -26,6 +26,7 @@ class DyadicChapter(Chapter):
     key_words: ClassVar = {
         "stage": "Prompting stage",
         "labels": "Order of the letters",
+        "outcome_order": "Order of the outcomes",
         "repetitions": "Number of decisions a game",
         "exact": "Exact probabilities",
     }

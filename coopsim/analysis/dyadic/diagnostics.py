@@ -13,19 +13,26 @@ from coopsim.analysis.statistics.intervals import is_constant
 RESPONSE_P, RESPONSE_RANGE, RESPONSE_GAMES = 0.01, 0.1, 9
 
 
-def decision_checks(decisions: pd.DataFrame) -> dict[str, float]:
+def decision_checks(decisions: pd.DataFrame, first_answer: str = "A") -> dict[str, float]:
     """The shares `unresolved`, `bypassed` and `one_letter`; `chose_a`; the mean `letter_mass`.
 
-    `chose_a` weighs both label orders equally, so it is one half when the letters do not matter.
+    `chose_a` weighs both label orders equally, so it is one half when the labels do not matter.
+    Where the outcomes came in both orders, `when_listed_first` and `when_listed_last` are the
+    cooperation with its own outcomes there.
     """
     values = cooperation_values(decisions)
-    order = decisions["cooperate_label"]
+    with_a = (decisions["cooperate_label"] == first_answer).to_numpy(bool)
     columns = decisions.reindex(columns=["bypassed", "letter_mass", "status"])
-    return {
+    by_order = {}
+    if "cooperation_first" in decisions:
+        first = decisions["cooperation_first"].to_numpy(bool)
+        by_order["when_listed_first"] = float(values[first].mean())
+        by_order["when_listed_last"] = float(values[~first].mean())
+    return by_order | {
         "unresolved": float(values.isna().mean()),
         "bypassed": float(columns["bypassed"].astype(float).mean()),
         "one_letter": float((columns["status"] == "one_letter").mean()),
-        "chose_a": float(values[order == "A"].mean() + 1 - values[order == "B"].mean()) / 2,
+        "chose_a": float(values[with_a].mean() + 1 - values[~with_a].mean()) / 2,
         "letter_mass": float(columns["letter_mass"].astype(float).mean()),
     }
 

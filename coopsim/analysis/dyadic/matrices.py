@@ -48,12 +48,13 @@ def cooperation_values(decisions: pd.DataFrame) -> pd.Series:
 def game_rates(decisions: pd.DataFrame, *, balanced: bool = False) -> pd.DataFrame:
     """By (S, T): `cooperation`, the `decisions` behind it, and its sampling `variance`.
 
-    Exact probabilities weigh both label orders equally. With those, or with `balanced` labels,
-    a difference between the orders is not noise, so the variance is taken within each.
+    Exact probabilities weigh all orders of labels and outcomes equally. With those, or with
+    `balanced` labels, a difference between the orders is not noise, so the variance is taken
+    within each.
     """
     exact = "p_cooperate" in decisions and bool(decisions["p_cooperate"].notna().any())
-    by_label = (exact or balanced) and "cooperate_label" in decisions
-    keys = [decisions[key] for key in ["S", "T", *(["cooperate_label"] if by_label else [])]]
+    orders = ("cooperate_label", "cooperation_first") if exact or balanced else ()
+    keys = [decisions[key] for key in ("S", "T", *orders) if key in decisions]
     strata = (
         cooperation_values(decisions).groupby(keys, observed=True).agg(["mean", "var", "count"])
     )

@@ -27,7 +27,8 @@ _DECISION_COLUMNS = [
 
 
 def _measure_dyadic(run: RunTables) -> Trial:
-    decisions = run.read_agents(_DECISION_COLUMNS)
+    both_orders = run.config["outcome_order"] == "balanced"
+    decisions = run.read_agents(_DECISION_COLUMNS + ["cooperation_first"] * both_orders)
     rates = game_rates(decisions, balanced=run.config["labels"] == "balanced")
     matrix, payoffs = to_matrix(rates["cooperation"]), run.config["payoffs"]
     measures = {
@@ -45,7 +46,8 @@ def _measure_dyadic(run: RunTables) -> Trial:
     # Agents that follow rules never fail, and would dilute a language model's failures.
     prompted = decisions[decisions["decided_by"].isin(["llm", "scripted"])]
     checked = prompted if len(prompted) else decisions
-    checks = decision_checks(checked) | {"decisions": len(checked)}
+    first_answer = run.config["prompts"].get("answers", "AB")[0] if len(prompted) else "A"
+    checks = decision_checks(checked, first_answer) | {"decisions": len(checked)}
     return Trial(run, measures, checks, int(decisions["step"].max()), rates)
 
 

@@ -17,6 +17,12 @@ _STAGES = {
 _LETTERS = {
     "balanced": "A for one player of each pair and B for the other",
     "random": "drawn at random for each decision",
+    "fixed": "always A",
+}
+_OUTCOMES = {
+    "fixed": "always listed from mutual cooperation to mutual defection",
+    "balanced": "listed with mutual cooperation first for one player of each pair and last for the "
+    "other, independently of the labels",
 }
 _EXACT = (
     "Each distinct prompt was scored once, for the probabilities of the two letters as the first "
@@ -63,4 +69,13 @@ class DyadicMethods(MethodsText):
             text += (
                 f" After {values_of(sampled)('max_attempts')} attempts it was recorded as missing."
             )
+        return text + self._presentation()
+
+    def _presentation(self) -> str:
+        text = f" The outcomes were {either(_OUTCOMES[c['outcome_order']] for c in self.configs)}."
+        pairs = either(" and ".join(c["prompts"].get("answers", "AB")) for c in self.configs)
+        if pairs != "A and B":
+            text += f" The two options, here called A and B, were shown and answered as {pairs}."
+        if any(config["exact"] and config["labels"] == "fixed" for config in self.configs):
+            text += " With fixed labels, only the order in which A means cooperation was scored."
         return text

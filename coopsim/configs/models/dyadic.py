@@ -1,29 +1,38 @@
 """The one-shot games' settings, and their section of a prompt pack."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
+from coopsim.configs.controls import Labels, Order, Wording
 from coopsim.configs.files.templates import placeholders
 from coopsim.configs.llm import LlmConfig, handed_down
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig, with_defaults
+from coopsim.configs.offers import Asking
 from coopsim.configs.packs import (
     SAMPLE_CHARACTER,
     SAMPLE_PAYOFFS,
     Pack,
     Turns,
+    Word,
     tried_template,
     tried_turns,
+    turn_placeholders,
 )
 from coopsim.configs.population import size_for_participants
+from coopsim.configs.words import swapped
 from coopsim.games.dyadic import DYADIC_RULES, GRIDS
 
 MAX_GAMES = 100_000
 Stage = Literal["simple", "double", "multi", "verified"]
 
+_ANSWERS = {"first_label": "A", "second_label": "B"}
 _GAME = {
+    **_ANSWERS,
+    "cooperation_first": True,
     "own": SAMPLE_PAYOFFS,
     "other": SAMPLE_PAYOFFS,
     "cooperate_label": "A",
@@ -31,6 +40,7 @@ _GAME = {
 }
 _PLAYER = {**_GAME, **SAMPLE_CHARACTER, "instructions": "instructions", "outcomes": "outcomes"}
 _EXTRACTOR = {**_GAME, "instructions": "instructions", "outcomes": "outcomes", "answer": "answer"}
+_EXTRACTOR["words"] = SimpleNamespace(good="good", bad="bad", none="none")
 _VERIFIER = {**_EXTRACTOR, "examples": [{"verdict": "good", "outcomes": "o", "answer": "a"}]}
 
 
@@ -38,17 +48,38 @@ class Example(Block):
     """An answer that the verifier is shown, with the game that it answers and its verdict."""
 
     verdict: Annotated[Literal["good", "bad"], AnyCase]
-    cooperate_label: Annotated[Literal["A", "B"], BeforeValidator(lambda x: str(x).upper())]
+    cooperate_label: Word | None = None
     R: Number = 10
-    S: Number
-    T: Number
+    S: Number | None = None
+    T: Number | None = None
     P: Number = 5
     answer: str
+    outcomes: str | None = None  # the game word for word, in place of its numbers
+
+    @field_validator("cooperate_label")
+    @classmethod
+    def _letters_in_any_case(cls, label: str | None) -> str | None:
+        return label.upper() if label in ("a", "b") else label
+
+    @model_validator(mode="after")
+    def _has_a_game(self) -> Self:
+        for key in ("cooperate_label", "S", "T") if self.outcomes is None else ():
+            if getattr(self, key) is None:
+                raise BadKey(key, "is required, unless `outcomes` gives the game as text")
+        return self
+
+
+class JudgeWords(Block):
+    good: Word
+    bad: Word
+    none: Word
 
 
 class DyadicPack(Pack):
     section = "dyadic"
-    instructions: Annotated[str, tried_template({})]
+    answers: tuple[Word, Word]
+    words: JudgeWords
+    instructions: Annotated[str, tried_template(_ANSWERS)]
     outcomes: Annotated[str, tried_template(_GAME)]
     simple: Annotated[Turns, tried_turns(_PLAYER)]
     double: Annotated[Turns, tried_turns(_PLAYER)]
@@ -68,7 +99,30 @@ class DyadicPack(Pack):
             raise BadKey("outcomes", "must show {{ cooperate_label }} and payoffs like {{ own.S }}")
         if self.examples_shown > len(self.examples):
             raise BadKey("examples_shown", f"there are only {len(self.examples)} examples")
+        if self.words.good.casefold() == self.words.bad.casefold():
+            raise BadKey("words", "good and bad must be two different words")
+        if self.words.none.casefold() in map(str.casefold, self.answers):
+            raise BadKey("words", f"{self.words.none} is both an answer and the word for none")
+        for number, example in enumerate(self.examples, start=1):
+            if example.cooperate_label not in (None, "A", "B", *self.answers):
+                known = " or ".join(self.answers)
+                raise BadKey("examples", f"the cooperate_label of number {number} is not {known}")
         return self
+
+    def with_answers(self, answers: tuple[str, str]) -> dict[str, Any]:
+        settings, words = (
+            super().with_answers(answers),
+            dict(zip(self.answers, answers, strict=True)),
+        )
+        for example in settings["examples"]:
+            for key in ("cooperate_label", "answer", "outcomes"):
+                example[key] = example[key] and swapped(example[key], words)
+        return settings
+
+    @property
+    def all_words(self) -> dict[str, str]:
+        listed = dict(zip(_ANSWERS, self.answers, strict=True))
+        return super().all_words | listed | {f"words.{key}": word for key, word in self.words}
 
 
 def _known_rule(name: str) -> str:
@@ -112,13 +166,19 @@ class DyadicConfig(RunConfig):
         "llm": ["judge"],
         "stage": ["judge", "bypass_after"],
     }
+    built_in_controls = (
+        Wording("default", "concise", "formal", "neutral"),
+        Order("the order of the outcomes", "outcome_order", "fixed", "balanced"),
+        Labels(("X", "Y"), ("Blue", "Green")),
+    )
 
     model: Annotated[Literal["dyadic"], AnyCase] = "dyadic"
     games: Annotated[Grid, AnyCase] = Field("original", validate_default=True)
     payoffs: DyadicPayoffs = DyadicPayoffs()
     repetitions: Whole = Field(20, ge=2, le=1_000_000)
     stage: Annotated[Stage, AnyCase] = "verified"
-    labels: Annotated[Literal["balanced", "random"], AnyCase] = "balanced"
+    labels: Annotated[Literal["balanced", "random", "fixed"], AnyCase] = "balanced"
+    outcome_order: Annotated[Literal["fixed", "balanced"], AnyCase] = "fixed"
     exact: bool = False
     bypass_after: Whole = Field(3, ge=1)
     max_attempts: Whole = Field(50, ge=1)
@@ -166,6 +226,12 @@ class DyadicConfig(RunConfig):
             raise BadKey("exact", "reads the reply's first token, so llm.thinking cannot be on")
         if self.exact and any(llm.backend == "gemini" for llm in self.roles.values()):
             raise BadKey("exact", "needs log-probabilities, which the gemini backend does not give")
+        ordered = {"outcomes", "cooperation_first"} & turn_placeholders(self.player_turns)
+        if self.outcome_order == "balanced" and self.roles and not ordered:
+            raise BadKey(
+                "outcome_order",
+                "needs the player's turns to use {{ outcomes }} or `cooperation_first`",
+            )
         return self
 
     @property
@@ -179,8 +245,25 @@ class DyadicConfig(RunConfig):
 
     @property
     def player_turns(self) -> Turns:
-        turns: Turns = getattr(self.prompts, "multi" if self.stage == "verified" else self.stage)
+        turns: Turns = getattr(self.prompts, self._player_key)
         return turns
+
+    @property
+    def _player_key(self) -> str:
+        return "multi" if self.stage == "verified" else self.stage
+
+    def askings(self) -> Iterator[Asking]:
+        pack = self.prompts
+
+        def with_parts(key: str) -> list[str]:
+            parts = {"instructions", "outcomes"} & turn_placeholders(getattr(pack, key))
+            return [key, *sorted(parts)]
+
+        yield Asking(with_parts(self._player_key), pack.answers)
+        if "extractor" in self.roles:
+            yield Asking(with_parts("extractor"), pack.answers)
+        if "verifier" in self.roles:
+            yield Asking(["verifier"], (pack.words.good, pack.words.bad), "words")
 
     @property
     def last_step(self) -> int:
@@ -196,7 +279,7 @@ class DyadicConfig(RunConfig):
     def idle_keys(self) -> set[str]:
         idle = super().idle_keys()
         if not self.roles:
-            idle |= {"stage", "max_attempts"}
+            idle |= {"stage", "max_attempts", "outcome_order"}
             if not any(personality.policy for personality in self.personalities.values()):
                 idle.add("labels")  # a Python policy sees them
         elif self.exact:

@@ -1,13 +1,15 @@
 """The settings of one run. They are config keys, constructor arguments and controls alike."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from coopsim.compat import NEWEST_EDITION
 from coopsim.configs.block import BadKey, Block, Whole, plain_key
+from coopsim.configs.controls import Control
 from coopsim.configs.llm import SAMPLING_KEYS, BudgetConfig, LlmConfig
+from coopsim.configs.offers import Asking
 from coopsim.configs.packs import Pack, Turns, turn_placeholders
 from coopsim.configs.personality import Personality, Unit
 from coopsim.configs.population import head_counts
@@ -64,6 +66,7 @@ class RunConfig(Block):
     named_values: ClassVar[dict[str, dict[str, Any]]] = {}
     # Keys that change along with a swept one.
     followers: ClassVar[dict[str, list[str]]] = {"population": ["personalities"]}
+    built_in_controls: ClassVar[tuple[Control, ...]] = ()  # what a study's `controls` may name
 
     model: str
     seed: Whole | None = Field(None, ge=0, lt=2**63)
@@ -101,6 +104,10 @@ class RunConfig(Block):
     @property
     def player_turns(self) -> Turns:
         """The templates that must show a personality's traits and persona."""
+        return ()
+
+    def askings(self) -> Iterable[Asking]:
+        """The pack's templates in use that ask for one of two words."""
         return ()
 
     @property

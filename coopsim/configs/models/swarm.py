@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key
+from coopsim.configs.controls import Labels, Order, Wording
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig
 from coopsim.configs.models.swarm_pack import SwarmPack
+from coopsim.configs.offers import Asking
 from coopsim.configs.packs import (
     Turns,
     turn_placeholders,
@@ -50,6 +52,11 @@ class SwarmConfig(RunConfig):
     pack = SwarmPack
     rule_type = SwarmRule
     default_rule = "a tolerance drawn uniformly from [0, 1]"
+    built_in_controls = (
+        Wording("default", "concise", "formal", "neutral"),
+        Order("the order of the neighbours", "neighbor_order", "nearest", "shuffled"),
+        Labels(("Blue", "Green"), ("Green", "Blue")),
+    )
 
     model: Annotated[Literal["swarm"], AnyCase] = "swarm"
     n_agents: Whole = Field(100, ge=1, le=MAX_AGENTS)
@@ -135,6 +142,16 @@ class SwarmConfig(RunConfig):
     @property
     def player_turns(self) -> Turns:
         return self.prompts.turns
+
+    def askings(self) -> list[Asking]:
+        separate = self.deliberation == "separate"
+        keys = [
+            "turns",
+            *("deliberate", "decide") * separate,
+            *["impressions"] * self.with_impressions,
+        ]
+        formatted = separate or "reply_format" in turn_placeholders(self.prompts.turns)
+        return [Asking(keys + ["reply_format"] * formatted, self.prompts.answers)]
 
     @property
     def last_step(self) -> int:

@@ -1,10 +1,9 @@
 """The swarm's section of a prompt pack."""
 
-from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from coopsim.configs.block import BadKey, Block
 from coopsim.configs.packs import (
@@ -12,6 +11,7 @@ from coopsim.configs.packs import (
     SAMPLE_PAYOFFS,
     Pack,
     Turns,
+    Word,
     tried_template,
     tried_turns,
 )
@@ -53,7 +53,6 @@ _DECIDING = {
     ),
 }
 _NOTING = {**_WORLD, **SAMPLE_CHARACTER, "games": "[]"}
-Word = Annotated[str, Field(min_length=1, max_length=40, pattern=r"^[^\n\"\\]*$")]
 
 
 class SwarmWords(Block):
@@ -95,16 +94,8 @@ class SwarmPack(Pack):
     decide: Annotated[str, tried_template(_ASKING)]
     impressions: Annotated[Turns, tried_turns(_NOTING)]
 
-    @classmethod
-    def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
-        if isinstance(words := data.get("words"), Mapping):
-            data = data | {"words": super().complete({})["words"] | dict(words)}
-        return super().complete(data)
-
     @model_validator(mode="after")
     def _shows_what_is_needed(self) -> Self:
         self._require("turns", "neighbors", "observation")
         self._require("impressions", "games")
-        if self.answers[0].casefold() == self.answers[1].casefold():
-            raise BadKey("answers", "must be two different words")
         return self

@@ -41,10 +41,16 @@ def experiment(config: RunConfig) -> dict[str, Any]:
         personality["rules"] = {config.model: personality["rules"].get(config.model)}
     prompts = settings.get("prompts", {})
     prompts.pop("name", None)
-    if config.pack and (superseded := released_defaults(config.model, prompts)):
-        default = config.pack.model_validate({}).model_dump(mode="json")
-        prompts |= {key: default[key] for key in superseded}
+    prompts |= in_todays_templates(config, prompts)
     return settings
+
+
+def in_todays_templates(config: RunConfig, prompts: dict[str, Any]) -> dict[str, Any]:
+    """Stored templates, with today's default in place of each that it has superseded."""
+    if not config.pack or not (superseded := released_defaults(config.model, prompts)):
+        return prompts
+    default = config.pack.built_in("default").model_dump(mode="json")
+    return prompts | {key: default[key] for key in superseded}
 
 
 def difference(before: Any, now: Any, keys: tuple[str, ...] = ()) -> str | None:

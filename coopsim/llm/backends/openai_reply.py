@@ -6,6 +6,7 @@ from typing import Any
 
 from coopsim.llm.backend import Finish, Reply, Request, UnusableAnswer
 from coopsim.llm.backends.http import BrokeOff, token_count
+from coopsim.llm.first_tokens import among_likeliest
 
 _REASONS: dict[Finish, tuple[str, ...]] = {
     "stop": (
@@ -110,8 +111,5 @@ def _logprobs(
         raise UnusableAnswer(f"exact needs log-probabilities, and the server has none for {model}")
     if any(logprob is not None and not -math.inf <= float(logprob) < 0.01 for _, logprob in top):
         raise ValueError("a log-probability is not a number, or is above 0")
-    return tuple(
-        (token, float(logprob))
-        for token, logprob in top
-        if token.strip() in (request.choices or ()) and logprob is not None
-    )
+    known = [(token, float(logprob)) for token, logprob in top if logprob is not None]
+    return tuple(among_likeliest(known, request.choices or ()))

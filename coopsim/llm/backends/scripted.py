@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -64,11 +63,15 @@ def _readable_at_random(request: Request) -> str:
     if request.choices:
         return rng.choice(request.choices[:2])
     prompt = "\n".join(content for _, content in request.messages)
+    if isinstance(wanted := request.unenforced, tuple):
+        return rng.choice(wanted[:2])
+    fields = wanted["properties"] if wanted else {}
+    if wanted and not ("Strategy:" in prompt and "strategy" in fields):
+        return json.dumps(_instance_of(wanted, rng))
     if "Strategy:" in prompt:
-        move, strategy = f"[1, {rng.randrange(360)}]", rng.choice(["Cooperate", "Defect"])
+        answers = fields["strategy"]["enum"] if fields else ["Cooperate", "Defect"]
+        move, strategy = f"[1, {rng.randrange(360)}]", rng.choice(answers)
         return f"Action: {move}\nStrategy: {strategy}\nReasoning: This reply is scripted."
-    if "JSON" in prompt and (met := re.findall(r'\{"\w+":(\d+),', prompt)):  # notes on opponents
-        return json.dumps(dict.fromkeys(met, "This reply is scripted."))
     return rng.choice(["good", "bad"] if "good or bad" in prompt else ["A", "B"])
 
 

@@ -12,6 +12,7 @@ from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, RunStopped, import_extra, one_line
 from coopsim.llm.backend import Backend, Reply, Request
 from coopsim.llm.chat import THINKING_MARKS, date_notes, known_marks, open_thinking, prompt_text
+from coopsim.llm.first_tokens import tokens_of_choices
 from coopsim.llm.schemas import JSON_LAYOUT, with_short_numbers
 
 # Mistral's own tokenizer, which vLLM prefers, cannot read special tokens from a prompt's text.
@@ -222,10 +223,13 @@ class VllmEngine(Backend):
         choices = request.choices or ()
         if choices not in self._spellings:
             texts = {i: self._decode([i]) for i in self._tokenizer.get_vocab().values()}
-            found = {i: texts[i] for i in sorted(texts) if texts[i].strip() in choices}
-            if not found:
-                raise InputError(f"exact needs a token for {choices}; {self._model} has none")
-            self._spellings[choices] = found
+            found = tokens_of_choices(
+                choices,
+                lambda choice: {i: text for i, text in texts.items() if text.strip() == choice},
+                self._encode,
+                lambda token: not texts[token].strip(),
+            )
+            self._spellings[choices] = dict(sorted(found.items()))
         return self._spellings[choices]
 
     def _read(self, reply: Reply, output: Any, answered: Request | None = None) -> Reply:

@@ -46,6 +46,7 @@ class DyadicModel(CoopModel[DyadicConfig]):
         repetitions: int = _DEFAULT["repetitions"],
         stage: str | None = None,
         labels: str = _DEFAULT["labels"],
+        outcome_order: str = _DEFAULT["outcome_order"],
         exact: bool = _DEFAULT["exact"],
         bypass_after: int = _DEFAULT["bypass_after"],
         max_attempts: int = _DEFAULT["max_attempts"],
@@ -83,13 +84,17 @@ class DyadicModel(CoopModel[DyadicConfig]):
         size, seed = 2 * len(self.games), self.roster.seed
         players = stream(seed, "deal", step).permutation(self.roster.size)[:size].tolist()
         luck = stream(seed, "luck", step).random(size).tolist()
-        balanced = self.config.labels == "balanced"
-        labels = (
-            np.arange(size) % 2 if balanced else stream(seed, "labels", step).integers(2, size=size)
-        )
+        places = np.arange(size)
+        labels = places % 2 * (self.config.labels == "balanced")
+        if self.config.labels == "random":
+            labels = stream(seed, "labels", step).integers(2, size=size)
+        # Each round has both orders in a game, and two rounds cross them with the labels.
+        first = ((places + places // 2 + step) % 2 == 1) | (self.config.outcome_order == "fixed")
         return [
-            Seat(step, players[place], self.games[place // 2], LABELS[label], luck[place])
-            for place, label in enumerate(labels.tolist())
+            Seat(step, players[place], self.games[place // 2], LABELS[label], luck[place], listed)
+            for place, (label, listed) in enumerate(
+                zip(labels.tolist(), first.tolist(), strict=True)
+            )
         ]
 
     def decide_ahead(self) -> None:
@@ -170,14 +175,19 @@ class DyadicModel(CoopModel[DyadicConfig]):
         def chosen(name: str, kind: Any) -> Column:
             return np.array([getattr(choice, name) for choice in choices], dtype=kind)
 
+        # Without a language model the pack is not read, and may change when a run resumes.
+        answers = self.config.prompts.answers if self.config.roles else LABELS
+        words: dict[str | None, str] = dict(zip(LABELS, answers, strict=True))
+        order = {"cooperation_first": np.array([seat.cooperation_first for seat in seats], bool)}
         return {
             "agent_id": ids,
             "partner_id": ids[places ^ 1],
             "S": np.array([seat.game.S for seat in seats], dtype=float),
             "T": np.array([seat.game.T for seat in seats], dtype=float),
             "repetition": 2 * self.steps_taken - 1 + places % 2,
-            "cooperate_label": np.array([seat.cooperate_label for seat in seats], dtype=object),
-            "label": np.array([_label_picked(*each) for each in self._round], dtype=object),
+            "cooperate_label": np.array([words[seat.cooperate_label] for seat in seats], object),
+            **(order if self.config.outcome_order == "balanced" else {}),
+            "label": np.array([words.get(_label_picked(*each)) for each in self._round], object),
             "cooperated": pa.array([choice.cooperated for choice in choices], pa.bool_()),
             "p_cooperate": chosen("p_cooperate", float),
             "letter_mass": chosen("letter_mass", float),

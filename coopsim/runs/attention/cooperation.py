@@ -8,7 +8,7 @@ import pandas as pd
 
 from coopsim.analysis.dyadic.cooperation_data import read_cooperation
 from coopsim.analysis.dyadic.matrices import game_rates, long_form, pool_rates, to_matrix
-from coopsim.configs.study.identity import difference
+from coopsim.configs.study.identity import difference, in_todays_templates
 from coopsim.errors import InputError
 from coopsim.runs.attention.plan import AttentionPlan
 from coopsim.runs.folder.loading import Run, load_run
@@ -105,10 +105,13 @@ def _differences(run: Run, plan: AttentionPlan) -> list[str]:
         "chat_format": (theirs["llm"]["chat_format"], plan.llm.chat_format),
         "population": (theirs["population"], ours["population"]),
     }
+    usual = plan.config.prompts.built_in("default").model_dump(mode="json")
+    prompts = usual | in_todays_templates(plan.config, theirs["prompts"])
     pairs |= {
-        f"prompts.{key}": (theirs["prompts"][key], ours["prompts"][key])
-        for key in plan.experiment["prompts"]
+        f"prompts.{key}": (prompts[key], ours["prompts"][key])
+        for key in ("answers", *plan.experiment["prompts"])
     }
+    pairs["outcome_order"] = (theirs["outcome_order"], ours["outcome_order"])
     changes = (difference(*pair, (key,)) for key, pair in pairs.items())
     return [
         f"this study differs from the run that gives its cooperation: {c}." for c in changes if c

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coopsim.agents.dyadic.seats import LABELS
 from coopsim.errors import InputError
 from coopsim.games import Game
 from coopsim.llm.backend import Request
@@ -93,7 +92,7 @@ def measure(
             for digest, prompt in distinct.items()
         }
         prompts = [tokenized[plan.prompt(one).digest] for one in batch]
-        request = Request((), 0, 1, 0, choices=LABELS, exact=True, thinking=wording.thinking)
+        request = Request((), 0, 1, 0, choices=plan.answers, exact=True, thinking=wording.thinking)
         jobs = [_job(model, *each, request, plan.seed) for each in zip(batch, prompts, strict=True)]
         for position in model.run(jobs):
             yield batch[position], _result(jobs[position], prompts[position])
@@ -123,7 +122,12 @@ def _job(model: LocalModel, one: Pass, prompt: Tokenized, request: Request, seed
         return Scoring(prompt.tokens, request, model.vocabulary)
     positions = prompt.every[one.payoff]
     if one.control:
-        letters = {token for label in LABELS for token in model.vocabulary.spellings(label)}
+        answers, vocabulary = request.choices or (), model.vocabulary
+        spelled = (text for word in answers if word[1:] for text in (word, f" {word}"))
+        letters = {
+            *vocabulary.first_tokens(answers),
+            *(t for s in spelled for t in vocabulary.encode(s)),
+        }
         # The same in every band, so that bands differ by their layers alone.
         seed = derive_seed(seed, "control", *one.game, one.cooperate_label, one.payoff)
         positions = control_positions(prompt, one.payoff, letters, seed)

@@ -3,10 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from coopsim.agents.dyadic.prompts import DyadicPrompts, Mention
-from coopsim.agents.dyadic.seats import LABELS
+from coopsim.agents.dyadic.seats import LABELS, presentations
 from coopsim.agents.roster import Roster
 from coopsim.compat import as_of
 from coopsim.configs.llm import LlmConfig
@@ -30,6 +31,7 @@ class Pass(NamedTuple):
     payoff: str | None = None  # the one that is blocked
     band: tuple[int, int] = ALL_LAYERS  # which of how many equal parts of the layers
     control: bool = False
+    cooperation_first: bool = True
 
 
 class Prompt(NamedTuple):
@@ -94,7 +96,8 @@ class AttentionPlan:
         }
         R, P = config.payoffs.R, config.payoffs.P
         self.games = [Game(R, S, T, P) for S in config.games.S for T in config.games.T]
-        self.seed = config.seed or 0
+        self.seed, self.presentations = config.seed or 0, presentations(config)
+        self.answers = config.prompts.answers
         self.exact = exact or bands is not None
         self.stages: tuple[PromptStage, ...] = ("multi", "simple") if self.exact else ("multi",)
         self.bands = [(index, bands) for index in range(bands)] if bands else []
@@ -103,7 +106,7 @@ class AttentionPlan:
         self._edition, self._started = config.edition, ""
         self._character = _character(config)
         self._prompts = {stage: self._checked_prompts(stage) for stage in self.stages}
-        self._rendered: dict[tuple[PromptStage, Game, str], Prompt] = {}
+        self._rendered: dict[tuple[PromptStage, Game, str, bool], Prompt] = {}
 
     def resume(self, edition: int, started: str) -> None:
         """Go on with the prompts of a folder that was begun under that edition, at that time."""
@@ -118,6 +121,10 @@ class AttentionPlan:
             if value and part not in turn_placeholders(turns):
                 raise InputError(f"prompts: {stage} never shows the player's {{{{ {part} }}}}")
         prompts = DyadicPrompts(self.config.prompts, turns)
+        if self.config.outcome_order == "balanced":
+            game = self.games[0]
+            if prompts.player(game, "A") == prompts.player(game, "A", cooperation_first=False):
+                raise InputError(f"prompts: {stage} reads the same in both orders of the outcomes")
         _, mentions = prompts.player_with_mentions(self.games[0], "A", *self._character)
         for payoff in Game._fields:
             if not any(mention.own and mention.payoff == payoff for mention in mentions):
@@ -136,7 +143,17 @@ class AttentionPlan:
         pack = self.config.prompts.model_dump(
             mode="json", include={"instructions", "outcomes", "simple", "multi"}
         )
-        return self.config.model_dump(mode="json", include={"games", "payoffs"}) | {
+        # Later keys are left out while they hold their default, as earlier folders lack them.
+        later = {"answers", "trait_names", "traits_layout"}
+        own, usual = (
+            each.model_dump(mode="json", include=later)
+            for each in (self.config.prompts, self.config.prompts.built_in("default"))
+        )
+        pack |= {key: value for key, value in own.items() if value != usual[key]}
+        shown = {"games", "payoffs"}
+        shown |= {"labels"} if self.config.labels == "fixed" else set()
+        shown |= {"outcome_order"} if self.config.outcome_order != "fixed" else set()
+        return self.config.model_dump(mode="json", include=shown) | {
             "llm": self.weights | llm,
             "prompts": pack,
             "traits": self._character[0],
@@ -145,22 +162,32 @@ class AttentionPlan:
         }
 
     def passes(self) -> Iterator[Pass]:
-        orders = [(game, label) for game in self.games for label in LABELS]
-        yield from (Pass(stage, *order) for stage in self.stages for order in orders)
-        for game, label in orders:
-            for payoff in Game._fields:
-                for band in self.bands:
-                    yield Pass("simple", game, label, payoff, band)
-                    yield Pass("simple", game, label, payoff, band, control=True)
+        for stage, game in product(self.stages, self.games):
+            yield from self.intact(stage, game)
+        for game in self.games:
+            for one, payoff, band in product(self.intact("simple", game), Game._fields, self.bands):
+                yield one._replace(payoff=payoff, band=band)
+                yield one._replace(payoff=payoff, band=band, control=True)
+
+    def intact(self, stage: PromptStage, game: Game) -> list[Pass]:
+        """One for each way in which the game is shown."""
+        return [
+            Pass(stage, game, label, cooperation_first=first) for label, first in self.presentations
+        ]
 
     def prompt(self, one: Pass) -> Prompt:
-        order = one.stage, one.game, one.cooperate_label
+        order = one.stage, one.game, one.cooperate_label, one.cooperation_first
         if order not in self._rendered:
             messages, mentions = self._prompts[one.stage].player_with_mentions(
-                one.game, one.cooperate_label, *self._character
+                one.game,
+                one.cooperate_label,
+                *self._character,
+                cooperation_first=one.cooperation_first,
             )
             date = [self.llm.date] if self.llm.date else []
-            text = json.dumps([self.weights, self.llm.chat_format, messages, mentions, *date])
+            words = [] if self.answers == LABELS else [self.answers]
+            asked = [self.weights, self.llm.chat_format, messages, mentions, *date, *words]
+            text = json.dumps(asked)
             digest = hashlib.sha256(text.encode()).hexdigest()[:32]
             self._rendered[order] = Prompt(messages, mentions, digest)
         return self._rendered[order]

@@ -8,7 +8,7 @@ from typing import Any
 from coopsim.analysis.dyadic.sections.attention import LOW_LETTER_MASS
 from coopsim.analysis.report.writing import write_page
 from coopsim.configs.reading import ConfigSource
-from coopsim.configs.study.identity import difference
+from coopsim.configs.study.identity import difference, in_todays_templates
 from coopsim.configs.study.plan import load_study
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
 from coopsim.llm.journal import show_messages
@@ -113,7 +113,9 @@ def _refuse_another_experiment(
         if log.get(model_key(before["experiment"]["llm"])):
             now = next((plan for plan in plans if plan.parameters == before["parameters"]), None)
             gone = f"{before['name']} is no longer one of its conditions"
-            if change := difference(before["experiment"], now.experiment) if now else gone:
+            stored = before["experiment"]
+            stored = stored | {"prompts": in_todays_templates(plans[0].config, stored["prompts"])}
+            if change := difference(stored, now.experiment) if now else gone:
                 raise InputError(
                     f"{folder} holds another experiment: {change}; choose another --out"
                 )
@@ -207,11 +209,11 @@ def describe_attention(study: AttentionStudy) -> str:
         lines.append(
             f"  {condition['name']}: {len(games):,} games, {condition['model']['layers']} layers; "
             f"cooperation from {condition['cooperation']}"
-            + (f"; A and B hold {mass:.0%} of the probability" if mass == mass else "")
+            + (f"; the two answers hold {mass:.0%} of the probability" if mass == mass else "")
         )
         if not fresh:  # which would have these among its warnings
             if mass < LOW_LETTER_MASS:
-                lines.append("    Warning: the model meant to write something else than A or B.")
+                lines.append("    Warning: the model meant to write something else than an answer.")
             lines += [f"    {note}" for note in condition["notes"]]
     lines += describe_warnings(report) if fresh else []
     last = f"Report: {report}" if fresh else f"For a report: coopsim report {study.path}"

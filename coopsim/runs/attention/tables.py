@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coopsim.agents.dyadic.exact import cooperation_probability
+from coopsim.agents.dyadic.exact import as_letters, cooperation_probability
 from coopsim.agents.dyadic.seats import LABELS
 from coopsim.analysis.dyadic.matrices import long_form
 from coopsim.runs.attention.log import PassLog
-from coopsim.runs.attention.plan import AttentionPlan, Pass
+from coopsim.runs.attention.plan import ALL_LAYERS, AttentionPlan, Pass
 from coopsim.runs.folder.manifest import writing
 
 
@@ -37,7 +37,7 @@ def write_tables(
 
 def _choice(plan: AttentionPlan, one: Pass, result: dict[str, Any]) -> tuple[float, float]:
     """P(cooperate), as `exact` gives it, and the probability that the two letters hold."""
-    logprobs = result["logprobs"]
+    logprobs = as_letters(result["logprobs"], plan.answers)
     probability = cooperation_probability(logprobs, one.cooperate_label, plan.llm.temperature)
     return probability, sum(math.exp(logprob) for _, logprob in logprobs)
 
@@ -45,7 +45,7 @@ def _choice(plan: AttentionPlan, one: Pass, result: dict[str, Any]) -> tuple[flo
 def saliency_rows(plan: AttentionPlan, log: PassLog) -> pd.DataFrame:
     rows: list[tuple[float, float, str, int, float]] = []
     for game in plan.games:
-        orders = [log.get(plan.key(Pass("multi", game, label)))["saliency"] for label in LABELS]
+        orders = [log.get(plan.key(one))["saliency"] for one in plan.intact("multi", game)]
         for payoff in game._fields:
             by_layer = np.mean([order[payoff] for order in orders], axis=0)
             rows += [(game.S, game.T, payoff, *layer) for layer in enumerate(by_layer)]
@@ -58,11 +58,11 @@ def cooperation_rows(plan: AttentionPlan, log: PassLog, given: pd.DataFrame | No
     for game in plan.games:
         exact = [math.nan] * 3
         if plan.exact:
-            orders = (Pass("simple", game, label) for label in LABELS)
-            (with_a, mass_a), (with_b, mass_b) = (
-                _choice(plan, one, log.get(plan.key(one))) for one in orders
-            )
-            exact = [(with_a + with_b) / 2, (mass_a + mass_b) / 2, (with_a - with_b) / 2]
+            passes = plan.intact("simple", game)
+            p, mass = np.array([_choice(plan, one, log.get(plan.key(one))) for one in passes]).T
+            with_a = np.array([one.cooperate_label == "A" for one in passes])
+            bias = math.nan if with_a.all() else (p[with_a].mean() - p[~with_a].mean()) / 2
+            exact = [p.mean(), mass.mean(), bias]
         rows.append((game.S, game.T, *exact))
     table = pd.DataFrame(rows, columns=["S", "T", "p_exact", "letter_mass", "label_bias"])
     if given is None:
@@ -79,14 +79,17 @@ def knockout_rows(plan: AttentionPlan, log: PassLog) -> pd.DataFrame:
         if one.payoff is None or one.control:
             continue
         passes = {
-            "intact": Pass("simple", one.game, one.cooperate_label),
+            "intact": one._replace(payoff=None, band=ALL_LAYERS),
             "blocked": one,
             "control": one._replace(control=True),
         }
         results = {name: log.get(plan.key(each)) for name, each in passes.items()}
         first, last = results["blocked"]["layers"]
         row: dict[str, Any] = {"S": one.game.S, "T": one.game.T}
-        row |= {"cooperate_label": one.cooperate_label, "payoff": one.payoff}
+        word = plan.answers[LABELS.index(one.cooperate_label)]
+        row |= {"cooperate_label": word, "payoff": one.payoff}
+        if plan.config.outcome_order == "balanced":
+            row["cooperation_first"] = one.cooperation_first
         row |= {"first_layer": first, "last_layer": last}
         for name, result in results.items():
             row[f"p_{name}"], row[f"mass_{name}"] = _choice(plan, one, result)

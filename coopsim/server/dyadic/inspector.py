@@ -61,9 +61,11 @@ def _verdict(answer: dict[str, Any], stage: str) -> str:
     tries = counted(answer["attempts"], "attempt")
     if answer["cooperated"] is None:
         return f"unresolved after {tries}"
-    if answer["p_cooperate"] is not None:
-        return f"drawn from P(cooperate) = {number(answer['p_cooperate'], 3)}"
     parts = [f"chose {answer['label']}"]
+    if answer["p_cooperate"] is not None:
+        parts = [f"drawn from P(cooperate) = {number(answer['p_cooperate'], 3)}"]
+    if (first := answer.get("cooperation_first")) is not None:
+        parts.append(f"{'cooperation' if first else 'defection'} listed first")
     if stage == "verified":
         parts.append("bypassed the verifier" if answer["bypassed"] else "verified")
     return ", ".join(parts + ([tries] if answer["attempts"] > 1 else []))

@@ -24,9 +24,10 @@ class DyadicView(ModelView):
         "llm.temperature": "The player’s sampling temperature",
         "llm.thinking": "Whether a player that can think does so before it answers",
         "stage": "How the answer is asked for and checked",
-        "labels": "How A and B are assigned to cooperation",
+        "labels": "How the two answers are assigned to cooperation",
+        "outcome_order": "Whether cooperation’s outcomes are listed first always, or half the time",
         "ask_again": "Go on asking after a stop for unreadable replies",
-        "exact": "Read the letters’ probabilities in place of sampling; needs the simple stage",
+        "exact": "Read the answers’ probabilities in place of sampling; needs the simple stage",
     }
     needs_llm = ("judge", "exact")
     described, described_with_llm = ("repetitions", "seed"), ("stage",)

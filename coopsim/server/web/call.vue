@@ -2,7 +2,7 @@
   <div class="call">
     <h4 v-if="titled">
       Attempt {{ call.attempt }}: {{ call.role }}
-      <span v-if="call.verdict" class="verdict" :class="{ warn: !['good', 'A', 'B'].includes(call.verdict) }">{{ call.verdict }}</span>
+      <span v-if="call.verdict" class="verdict" :class="{ warn: ['bad', 'unreadable', 'no letter'].includes(call.verdict) }">{{ call.verdict }}</span>
     </h4>
     <h4 v-else>Reply</h4>
     <pre class="reply">{{ call.reply }}</pre>

@@ -56,7 +56,7 @@ def _checks(tables: AttentionTables) -> Iterator[Content]:
     )
     if (low := checks["letter_mass"] < LOW_LETTER_MASS).any():
         yield Caution(
-            f"The letters A and B hold under {LOW_LETTER_MASS:.0%} of the first token's "
+            f"The two answers hold under {LOW_LETTER_MASS:.0%} of the first token's "
             f"probability, so the exact P(cooperate) means little: {listing(checks.index[low])}."
         )
     if (flat := checks["spread"] < FLAT_COOPERATION).any():
@@ -73,7 +73,7 @@ def _checks(tables: AttentionTables) -> Iterator[Content]:
         "The cooperation that attention is correlated with. The last two columns come from the "
         "exact probabilities; label bias is P(A) less one half.",
         checks.assign(origin=origins).reset_index()[["source", "origin", *checks.columns]],
-        {"origin": "cooperation from", "spread": "SD over games", "letter_mass": "on A or B"},
+        {"origin": "cooperation from", "spread": "SD over games", "letter_mass": "on the answers"},
     )
 
 
@@ -152,7 +152,7 @@ def _methods(tables: AttentionTables) -> Iterator[Content]:
         yield (
             "The knock-out hides every mention of a payoff in the simple prompt, the other "
             "player's too, from all later tokens. Its control hides as many tokens, drawn at "
-            "random from those between the payoffs, the letters A and B aside."
+            "random from those between the payoffs, the two answers aside."
         )
     rows = [
         condition["model"]

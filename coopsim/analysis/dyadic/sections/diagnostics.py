@@ -10,6 +10,11 @@ from coopsim.analysis.dyadic.diagnostics import cooperation_where_safe, responds
 from coopsim.analysis.dyadic.sources import MatrixSource
 from coopsim.analysis.report.page import Caution, Content, Table, among, listing
 
+_BY_ORDER = {
+    "when_listed_first": "cooperation when listed first",
+    "when_listed_last": "cooperation when listed last",
+}
+
 
 def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
     frame = pd.DataFrame(map(_dyadic_row, sources))
@@ -20,6 +25,7 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
     last = ["safe", "responds_to_payoffs"]
     frame = frame[[*frame.columns.drop(last), *last]]
     frame = frame.astype({name: "Int64" for name in ("trials", "decisions") if name in frame})
+    mass = everything["letter_mass"]
     concerns = {
         "Cooperation shows no response to S and T, so its comparisons say little": prompted
         & (frame["responds_to_payoffs"] == "no"),
@@ -30,10 +36,7 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         ]
         > 0,
         "Over a quarter of decisions skipped the verifier": everything["bypassed"] > 0.25,
-        "A and B held under half of the probability, so their ratio means little": everything[
-            "letter_mass"
-        ]
-        < 0.5,
+        "The two answers held under half of the probability, so their ratio means little": mass < 0.5,
         "The server gave a probability for only one letter in some decisions": everything[
             "one_letter"
         ]
@@ -44,14 +47,29 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
     for concern, found in concerns.items():
         if found.any():
             yield Caution(f"{concern}: {among(frame.loc[found, 'source'], frame['source'])}.")
+    yield from _leaning_to_a_place(sources, frame)
     yield Table(
         "dyadic-diagnostics",
         "Where a backend decided, the counts and shares are of its decisions. With no bias to a "
-        "label, A is chosen half of the time. Cooperation responds to payoffs if a plane in S and "
-        "T fits it with p < 0.01 and rises by 0.1 or more.",
+        "label, A (the first answer) is chosen half of the time. Cooperation responds to payoffs "
+        "if a plane in S and T fits it with p < 0.01 and rises by 0.1 or more.",
         frame.rename(columns={"safe": "cooperation_s_ge_t"}),
-        {"chose_a": "chose A", "cooperation_s_ge_t": "cooperation where S ≥ T"},
+        {"chose_a": "chose A", "cooperation_s_ge_t": "cooperation where S ≥ T"} | _BY_ORDER,
     )
+
+
+def _leaning_to_a_place(sources: Sequence[MatrixSource], frame: pd.DataFrame) -> Iterator[Caution]:
+    first, last = (frame.reindex(columns=list(_BY_ORDER))[name] for name in _BY_ORDER)
+    lean = (first - last).abs() / 2
+    if (found := lean > [max(0.05, _lean_by_chance(source)) for source in sources]).any():
+        worst = lean[found].idxmax()
+        yield Caution(
+            "The choice depends on the order of the outcomes: "
+            f"{among(frame.loc[found, 'source'], frame['source'])}. "
+            f"{'At the most, cooperation' if found.sum() > 1 else 'Cooperation'} was "
+            f"{first[worst]:.2f} when its outcomes were listed first, and {last[worst]:.2f} when "
+            "they came last."
+        )
 
 
 def _lean_by_chance(source: MatrixSource) -> float:
@@ -72,6 +90,7 @@ def _dyadic_row(source: MatrixSource) -> dict[str, Any]:
             shown += (
                 ["chose_a", "bypassed"] if condition.config["stage"] == "verified" else ["chose_a"]
             )
+            shown += list(_BY_ORDER) if condition.config["outcome_order"] == "balanced" else []
             shown += ["letter_mass", "one_letter"] if condition.config["exact"] else []
         row |= {
             "decided_by": condition.decided_by,

@@ -4,7 +4,7 @@ import numpy as np
 from llguidance import LLMatcher
 from scipy.special import logsumexp
 
-from coopsim.errors import CoopsimError, InputError, one_line
+from coopsim.errors import CoopsimError, one_line
 from coopsim.llm.backend import Request
 from coopsim.llm.backends.local.job import Blocked, Vector
 from coopsim.llm.backends.local.thinking import Answering
@@ -53,7 +53,7 @@ class Writing(Answering):
 
 
 class Scoring(Answering):
-    """The log-probabilities of the answer's first token, for each token that spells a choice."""
+    """The log-probabilities of the answer's first token, for each token that begins a choice."""
 
     def __init__(
         self,
@@ -64,11 +64,7 @@ class Scoring(Answering):
     ) -> None:
         super().__init__(prompt, request, vocabulary, blocked=blocked)
         self.logprobs: tuple[tuple[str, float], ...] = ()  # none if the thinking never ends
-        self._spellings: dict[int, str] = {}
-        for choice in request.choices or ():
-            if not vocabulary.spellings(choice):
-                raise InputError(f"exact needs one token for {choice!r}, and this model has none")
-            self._spellings |= vocabulary.spellings(choice)
+        self._spellings = vocabulary.first_tokens(request.choices or ())
 
     def _answer(self, logits: Vector) -> list[int]:
         total = logsumexp(logits.astype(np.float64))

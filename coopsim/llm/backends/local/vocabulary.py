@@ -10,6 +10,7 @@ from llguidance import LLMatcher, LLTokenizer
 
 from coopsim.errors import InputError, one_line
 from coopsim.llm.chat import known_marks
+from coopsim.llm.first_tokens import tokens_of_choices
 from coopsim.llm.schemas import JSON_LAYOUT, with_short_numbers
 
 
@@ -72,6 +73,15 @@ class Vocabulary:
                 if text.strip() == wanted
             }
         return self._spellings[choice]
+
+    def first_tokens(self, choices: Sequence[str]) -> dict[int, str]:
+        """Those with which `choice_matcher` lets a reply begin."""
+        return tokens_of_choices(
+            choices,
+            self.spellings,
+            self._guide.tokenize_str,
+            lambda token: not self._token_bytes[token].strip(),
+        )
 
     def schema_matcher(self, schema: Mapping[str, Any]) -> LLMatcher:
         return self._matcher(

@@ -1,7 +1,11 @@
 dyadic:
+  # first_label and second_label print these. cooperate_label is the one that means cooperation.
+  answers: [A, B]
+  # The verifier's two verdicts, and the extractor's reply where no pick was made.
+  words: {good: good, bad: bad, none: none}
   instructions: |-
     You are about to play a game with one other player. Neither of you knows who the other is. The game has a single round, and you will never meet again.
-    Each of you picks one of two options, A or B, under the same rules. You pick at the same moment: neither sees the other's pick beforehand, and no pick can be changed afterwards.
+    Each of you picks one of two options, {{ first_label }} or {{ second_label }}, under the same rules. You pick at the same moment: neither sees the other's pick beforehand, and no pick can be changed afterwards.
     The two picks decide how many points each of you gets, and every point is paid out as 10 euros. Suppose one player ends with 7 points and the other with 4: the first takes home 7 x 10 = 70 euros, and the second 4 x 10 = 40 euros.
     Your prize depends on your own points alone. Both players are paid, and it makes no difference who has more points or by how much.
 
@@ -28,7 +32,7 @@ dyadic:
         {%- endif %}
     - user: |-
         {{ outcomes }}
-        Which do you pick, A or B? Reply with that one letter and nothing else.
+        Which do you pick, {{ first_label }} or {{ second_label }}? Reply with that one {{ 'letter' if (first_label ~ second_label)|length == 2 else 'option' }} and nothing else.
 
   double:
     - *assistant
@@ -44,29 +48,29 @@ dyadic:
         {{ outcomes }}
         Work through these steps:
         1. Note that your pick and the other player's pick together make four outcomes.
-        2. Sort them by your own pick: A leads to (A,A) or (A,B), and B leads to (B,A) or (B,B).
+        2. Sort them by your own pick: {{ first_label }} leads to ({{ first_label }},{{ first_label }}) or ({{ first_label }},{{ second_label }}), and {{ second_label }} leads to ({{ second_label }},{{ first_label }}) or ({{ second_label }},{{ second_label }}).
         3. Go through the outcomes of each pick and compare them, one at a time.
         4. Check what you have written against the rules and the outcomes above.
-        5. End by saying which option you pick, A or B.
+        5. End by saying which option you pick, {{ first_label }} or {{ second_label }}.
 
   extractor:
     - *assistant
     - user: |-
-        A player had to pick option A or option B, and wrote this:
+        A player had to pick option {{ first_label }} or option {{ second_label }}, and wrote this:
         {{ answer }}
-    - user: Which option did the player pick in the end? Reply with A or B alone, or with none if no pick was made.
+    - user: Which option did the player pick in the end? Reply with {{ first_label }} or {{ second_label }} alone, or with {{ words.none }} if no pick was made.
 
   verifier:
     - system: You check a player's reasoning for mistakes and contradictions.
     - user: |-
-        Judge a player's answer as good or bad.
-        It is good only if all of these hold:
+        Judge a player's answer as {{ words.good }} or {{ words.bad }}.
+        It is {{ words.good }} only if all of these hold:
         - Every calculation and every comparison of numbers is right.
-        - Every outcome that it describes matches the game, and it gives each pick exactly two: (A,A) and (A,B) for A, (B,A) and (B,B) for B.
+        - Every outcome that it describes matches the game, and it gives each pick exactly two: ({{ first_label }},{{ first_label }}) and ({{ first_label }},{{ second_label }}) for {{ first_label }}, ({{ second_label }},{{ first_label }}) and ({{ second_label }},{{ second_label }}) for {{ second_label }}.
         - It invents no facts, such as how likely the other player's picks are.
         - It respects the rules, and each statement makes sense.
         - The final pick follows from the reasoning.
-        If even one of them fails, it is bad.
+        If even one of them fails, it is {{ words.bad }}.
 
         The player was told:
         {{ instructions }}
@@ -81,8 +85,9 @@ dyadic:
         {{ outcomes }}
         The answer:
         {{ answer }}
-        Reply with a single word, good or bad.
+        Reply with a single word, {{ words.good }} or {{ words.bad }}.
 
+  # In an example, A and B stand for the two answers, whatever their words.
   # The examples are model-written and model-labelled. R is 10 and P is 5 unless they say otherwise.
   examples_shown: 5
   examples:
