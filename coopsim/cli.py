@@ -241,8 +241,9 @@ def presets(
     name: Annotated[str | None, typer.Argument(help="The preset to copy.")] = None,
     out: OutFile = None,
 ) -> None:
-    """List the presets, or copy one to edit. `prompts` copies the default prompt pack."""
+    """List the presets, or copy one to edit. `prompts` or `prompts-NAME` copies a pack."""
     from coopsim.configs import presets as shipped
+    from coopsim.configs.packs import built_in_packs
     from coopsim.configs.starters import copy_preset
 
     if name is not None:
@@ -252,6 +253,7 @@ def presets(
         print(f"{each:<21}{shipped.describe_preset(path)}")
     print("\nRun one: coopsim run NAME    Copy one: coopsim presets NAME")
     print("Copy the default prompt pack: coopsim presets prompts")
+    print(f"Or another, as prompts-NAME: {', '.join(built_in_packs())}")
 
 
 @personality.command("list")

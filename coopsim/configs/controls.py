@@ -50,7 +50,8 @@ class Wording(Control):
         return variants
 
     def setting(self, settings: Settings) -> Any:
-        return {k: v for k, v in settings["prompts"].items() if k not in ("name", "answers")}
+        apart = ("name", "answers", "examples")  # the last two change with the labels
+        return {key: value for key, value in settings["prompts"].items() if key not in apart}
 
 
 class Order(Control):

@@ -12,7 +12,7 @@ from coopsim.errors import InputError
 
 ConfigSource = str | Path | Mapping[str, Any]
 
-STUDY_KEYS = ("trials", "sweep", "conditions")
+STUDY_KEYS = ("trials", "sweep", "conditions", "controls")
 BLOCKS = ("llm", "judge", "payoffs", "budget")
 
 

@@ -28,7 +28,11 @@ GAME = Game(10, 3, 12, 5)
 
 def played(model):
     model.run_model()
-    return model.datacollector.get_agent_vars_dataframe().reset_index().rename(columns={"Step": "step"})
+    return (
+        model.datacollector.get_agent_vars_dataframe()
+        .reset_index()
+        .rename(columns={"Step": "step"})
+    )
 
 
 def games(script=None, **keys):

@@ -107,6 +107,17 @@ def test_probabilities_are_those_of_an_exact_run(finished, exact_run):
     )
 
 
+def test_other_words_and_both_orders_are_read_as_an_exact_run_reads_them(config, tmp_path):
+    keys = {"prompts": {"answers": ["You", "Do pick"]}, "outcome_order": "balanced"}
+    config = config | keys | {"games": {"S": [1], "T": [6]}}
+    config["prompts"] |= dict.fromkeys(["multi", "simple"], SHORT_PACK["multi"])
+    studied = run_attention(config, tmp_path / "a", knockout=True, bands=1, **QUIET)
+    decisions = run(config | {"exact": True, "repetitions": 4}, tmp_path / "b", **QUIET).agent_vars
+    paired = studied.knockout.merge(decisions, on=["cooperate_label", "cooperation_first"])
+    assert (len(paired), paired["p_cooperate"].nunique()) == (16, 4)
+    assert list(paired["p_intact"]) == pytest.approx(list(paired["p_cooperate"]), rel=1e-3)
+
+
 def test_a_report_shows_it_alone_or_beside_runs(finished, copy, exact_run, tmp_path):
     assert write_report([copy]).read_text().count("Cooperation matrices") == 0
     page = write_report([exact_run.path, copy], tmp_path / "both").read_text()

@@ -100,7 +100,7 @@ class Design:
 
     def effects_on(self, measure: str, where: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """`where` holds some factors at one value."""
-        (table, unit), first = self._table_of(measure), self._first
+        (table, unit), first = self.table_of(measure), self._first
         for key, value in (where or {}).items():
             table = table[table[key].map(lambda each, value=value: each == value)]
             first.pop(key, None)
@@ -109,10 +109,11 @@ class Design:
         return rows.assign(unit=unit)
 
     def terms(self, measure: str) -> dict[str, Term]:
-        levels = levels_of(self._table_of(measure)[0], measure, self.factors, self._first)
+        levels = levels_of(self.table_of(measure)[0], measure, self.factors, self._first)
         return {term.name: term for term in terms_of(levels)}
 
-    def _table_of(self, measure: str) -> tuple[pd.DataFrame, str]:
+    def table_of(self, measure: str) -> tuple[pd.DataFrame, str]:
+        """The rows that the measure is tested on, and the column that pairs them."""
         return (self._units, self.unit) if measure == self.main_measure else (self.runs, "trial")
 
     @property

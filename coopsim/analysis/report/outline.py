@@ -6,6 +6,7 @@ from typing import Any
 
 from coopsim.analysis.report.chapter import Chapter
 from coopsim.analysis.report.conditions import Condition, parameter_label
+from coopsim.analysis.report.controls import Controls, not_varied, originals
 from coopsim.analysis.report.design import Design, designs_of
 from coopsim.analysis.report.effects import effect_tables
 from coopsim.analysis.report.finding import findings, level_of
@@ -40,13 +41,17 @@ class Subject:
 
 
 def build_page(subject: Subject, chapters: Sequence[Chapter], options: ReportOptions) -> Page:
-    labels, designs = (
-        _labels(subject, chapters, options),
-        designs_of(subject.studies, options.baseline),
-    )
+    labels = _labels(subject, chapters, options)
+    as_written = replace(subject, studies=list(map(originals, subject.studies)))
+    designs = designs_of(as_written.studies, options.baseline)
+    controlled = filter(Controls.were_run, subject.studies)
+    controls = [Controls(study, options.baseline, labels) for study in controlled]
     _check_baseline(designs, options)
     sweeps = [design for design in designs if design.is_sweep]
     analyses = [section("Effects", effect_tables(designs, labels, options.detect))]
+    for each in controls:
+        title = "Controls" if len(subject.studies) == 1 else f"Controls: {each.title}"
+        analyses.append(section(title, each.blocks()))
     for design in sweeps:
         title = "Sweep" if len(subject.studies) == 1 else f"Sweep: {design.title}"
         analyses.append(section(title, sweep(design, labels)))
@@ -62,7 +67,9 @@ def build_page(subject: Subject, chapters: Sequence[Chapter], options: ReportOpt
     figures = [] if sweeps else _main_figures(analyses, chapters)
     result = section(
         "Result",
-        _sentences(subject, designs, labels),
+        _sentences(as_written, designs, labels),
+        *(each.summary(named=len(subject.studies) > 1) for each in controls),
+        not_varied(subject.studies),
         *(chapter.summary() for chapter in chapters),
         *(main_figure(design, labels) for design in sweeps[:1]),
         figures,
@@ -74,7 +81,12 @@ def build_page(subject: Subject, chapters: Sequence[Chapter], options: ReportOpt
         result,
         *(_without(each, figures) for each in analyses),
         _without(diagnostics, warnings),
-        section("Methods", *paragraphs, *(chapter.credits() for chapter in chapters)),
+        section(
+            "Methods",
+            *paragraphs,
+            *(each.methods() for each in controls),
+            *(chapter.credits() for chapter in chapters),
+        ),
     ]
     title = ", ".join(map(labels, subject.titles[:4])) + (", …" if subject.titles[4:] else "")
     return Page(title, sections, labels=labels)

@@ -43,9 +43,13 @@ def main_figure(design: Design, labels: Labels) -> Iterator[Content]:
     """The main measure against the first number that is swept, or else the first key."""
     if design.measures.labels:
         key = min(design.levels, key=lambda key: not are_numbers(design.levels[key]))
-        name = design.main_measure
-        one = replace(design.measures, labels={name: design.measures.labels[name]})
-        yield _credited(replace(_lines(design, key, one, labels), name="result"), design)
+        yield figure_by(key, design, labels, "result")
+
+
+def figure_by(key: str, design: Design, labels: Labels, name: str) -> Figure:
+    measure = design.main_measure
+    one = replace(design.measures, labels={measure: design.measures.labels[measure]})
+    return _credited(replace(_lines(design, key, one, labels), name=name), design)
 
 
 def _credited(figure: Figure, design: Design) -> Figure:

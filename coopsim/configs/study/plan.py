@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from coopsim.configs.checking import check
+from coopsim.configs.controls import VARIANT
+from coopsim.configs.layering import Layered
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.reading import ConfigSource, Setting, read_study
+from coopsim.configs.study.controls import controls_setting, under_controls
 from coopsim.configs.study.identity import experiment
-from coopsim.configs.study.variation import layer_variants, swept_values
+from coopsim.configs.study.variation import MAX_RUNS, layer_variants, swept_values
 
 
 @dataclass(frozen=True)
@@ -103,8 +106,23 @@ def load_study(source: ConfigSource, overrides: Mapping[str, Any] | None = None)
         for variant, config in zip(variants, configs, strict=True)
     )
     _refuse_idle_axes(cells, swept_values(written))
+    if controls := controls_setting(written):
+        cells = _with_controls(cells, [variant.layered for variant in variants], controls)
     is_sweep = sum(cell.trials for cell in cells) > 1 or bool(cells[0].parameters)
     return Study(written.name, cells, is_sweep)
+
+
+def _with_controls(
+    cells: Sequence[SweepCell], layers: Sequence[Layered], controls: Setting
+) -> tuple[SweepCell, ...]:
+    by_variant = under_controls(controls, layers, [cell.config for cell in cells])
+    if (size := len(by_variant) * sum(cell.trials for cell in cells)) > MAX_RUNS:
+        raise controls.fault(f"{size:,} runs are over the limit of {MAX_RUNS:,}")
+    return tuple(
+        SweepCell(cell.parameters | {VARIANT: name}, config, cell.trials)
+        for name, configs in by_variant.items()
+        for cell, config in zip(cells, configs, strict=True)
+    )
 
 
 def _refuse_idle_axes(cells: Sequence[SweepCell], axes: Mapping[str, list[Setting]]) -> None:

@@ -36,7 +36,8 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         ]
         > 0,
         "Over a quarter of decisions skipped the verifier": everything["bypassed"] > 0.25,
-        "The two answers held under half of the probability, so their ratio means little": mass < 0.5,
+        "The two answers held under half of the probability, so their ratio means little": mass
+        < 0.5,
         "The server gave a probability for only one letter in some decisions": everything[
             "one_letter"
         ]
