@@ -1,0 +1,1 @@
+"""Analyses of repeated and asymmetric games."""

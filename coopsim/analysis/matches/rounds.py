@@ -1,0 +1,137 @@
+"""How players behave over the rounds of their matches.
+
+Each function takes a row for each decision, with `agent_id`, `match`, `round`, `strategy` and
+`other_strategy`, as in a run's agent table or from `read_rounds`.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from coopsim.analysis.dyadic.matrices import cooperation_values
+from coopsim.analysis.report.page import NotApplicable
+from coopsim.analysis.tidy import tidy
+from coopsim.errors import InputError
+
+OUTCOMES = ("CC", "CD", "DC", "DD")
+_PLAYER = ["agent_id", "match"]
+# In a sweep's table, or a file of several treatments, agents and matches are counted anew in each.
+_STUDY = ("condition", "trial", "treatment")
+
+
+def in_order(table: pd.DataFrame) -> pd.DataFrame:
+    """The decisions that were played, each player's match in turn, with `person` numbering the
+    players and `opens` marking the first round of a match."""
+    table = tidy(table)
+    if missing := [c for c in (*_PLAYER, "round", "strategy", "other_strategy") if c not in table]:
+        raise InputError(f"a table of rounds needs the column {missing[0]}")
+    swept = (
+        list(table.columns[: table.columns.get_loc("trial")])
+        if {"trial", "step"} <= {*table}
+        else []
+    )
+    who = list(dict.fromkeys([*swept, *(name for name in _STUDY if name in table), "agent_id"]))
+    rows = table.dropna(subset=["strategy", "other_strategy"])
+    if strange := {*rows["strategy"].unique(), *rows["other_strategy"].unique()} - {"C", "D"}:
+        raise InputError(f'a strategy is "C" or "D", not {min(map(repr, strange))}')
+    rows = rows.assign(person=rows.groupby(who, dropna=False, observed=True).ngroup())
+    rows = rows.sort_values(["person", "match", "round"], ignore_index=True)
+    opens = ~rows.duplicated(["person", "match"])
+    if (broken := ~opens & (rows["round"].diff() != 1)).any():
+        agent, match, number = rows.loc[broken.idxmax(), [*_PLAYER, "round"]]
+        raise InputError(
+            f"agent {agent}, match {match}: round {number} does not follow the one before"
+        )
+    return rows.assign(opens=opens)
+
+
+def _groups(rows: pd.DataFrame) -> pd.Series:
+    return (
+        rows["personality"]
+        if "personality" in rows
+        else pd.Series("all", rows.index, name="personality")
+    )
+
+
+def cooperation_by_round(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each personality and round: its `cooperation`, and the `decisions` behind it."""
+    rows = tidy(table).dropna(subset="strategy")
+    rates = cooperation_values(rows.assign(cooperated=rows["strategy"] == "C"))
+    groups = rates.groupby([_groups(rows), rows["round"]], observed=True)
+    return groups.agg(cooperation="mean", decisions="size").reset_index()
+
+
+def conditional_cooperation(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each personality: P(C) in the first round and after CC, CD, DC and DD (its own
+    choice first), each with the number of decisions behind it, and three traits of Axelrod's.
+
+    `niceness` is the share of its matches in which it was not the first to defect. `retaliation`
+    is P(D) after the partner defected. `forgiveness` is P(C) after the partner cooperated, once
+    that partner has defected earlier in the match.
+    """
+    rows = in_order(table)
+    cooperates, other = rows["strategy"] == "C", rows["other_strategy"] == "C"
+    match = rows["opens"].cumsum()
+    before = (
+        (rows["strategy"].astype(str) + rows["other_strategy"].astype(str))
+        .shift()
+        .mask(rows["opens"], "")
+    )
+    wronged = (~other).groupby(match).cumsum() - ~other > 0
+    defects_first = (~cooperates & ~wronged).groupby(match).transform("any")
+    cases = {
+        "first": cooperates.where(rows["opens"]),
+        **{f"after_{outcome}": cooperates.where(before == outcome) for outcome in OUTCOMES},
+        "niceness": (~defects_first).where(rows["opens"]),
+        "retaliation": (~cooperates).where(before.isin(["CD", "DD"])),
+        "forgiveness": cooperates.where(before.isin(["CC", "DC"]) & wronged),
+    }
+    groups = pd.DataFrame(cases).astype(float).groupby(_groups(rows), observed=True)
+    return groups.mean().join(groups.count().add_suffix("_n")).reset_index()
+
+
+def payoff_table(table: pd.DataFrame) -> pd.DataFrame:
+    """The mean payoff a round of each row's personality against each column's."""
+    rows = tidy(table).dropna(subset="payoff")
+    means = (
+        rows.groupby(["personality", "other_personality"], observed=True)["payoff"].mean().unstack()
+    )
+    names = sorted({*means.index, *means.columns})
+    return means.reindex(index=names, columns=names).rename_axis(
+        index="personality", columns="against"
+    )
+
+
+def replicator_dynamics(
+    payoffs: pd.DataFrame, start: Mapping[str, float] | None = None, duration: float = 200.0
+) -> pd.DataFrame:
+    """The personalities' shares over time, if each grows by how far its payoff exceeds the mean.
+
+    Payoffs are scaled to a range of 1, so that time means the same in every game. The shares
+    start equal, or as in `start`.
+    """
+    from scipy.integrate import solve_ivp  # slow to import
+
+    table = payoffs.to_numpy(dtype=float)
+    if np.isnan(table).any():
+        row, column = np.argwhere(np.isnan(table))[0]
+        raise NotApplicable(f"{payoffs.index[row]} never played {payoffs.columns[column]}.")
+    table = table / (np.ptp(table) or 1.0)
+    shares = np.array([1.0 if start is None else start.get(name, 0.0) for name in payoffs.index])
+    present, times = shares > 0, np.linspace(0, duration, 401)
+    among = table[np.ix_(present, present)]
+    # In logarithms, a share that has become tiny can still recover, and none turns negative.
+    path = solve_ivp(
+        lambda _, logs: among @ special.softmax(logs),
+        (0, duration),
+        np.log(shares[present]),
+        t_eval=times,
+        rtol=1e-9,
+        atol=1e-9,
+    )
+    found = pd.DataFrame(
+        special.softmax(path.y.T, axis=1), pd.Index(times, name="time"), payoffs.index[present]
+    )
+    return found.reindex(columns=payoffs.index, fill_value=0.0)

@@ -1,0 +1,126 @@
+"""The strategy frequency estimation of Dal Bó and Fréchette (2011)."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from coopsim.analysis.matches.rounds import in_order
+from coopsim.analysis.report.page import NotApplicable
+from coopsim.analysis.statistics.intervals import Z95
+from coopsim.configs.block import plain_key, suggest
+from coopsim.errors import InputError
+from coopsim.games import Bools, Floats, Ints
+
+# A strategy is its states, of which the first opens a match. Each has a choice, and the next
+# state after CC, CD, DC and DD (the player's own choice first).
+Automaton = Sequence[tuple[str, tuple[int, int, int, int]]]
+STRATEGIES: dict[str, Automaton] = {
+    "always-defect": [("D", (0, 0, 0, 0))],
+    "always-cooperate": [("C", (0, 0, 0, 0))],
+    "grim": [("C", (0, 1, 1, 1)), ("D", (1, 1, 1, 1))],
+    "tit-for-tat": [("C", (0, 1, 0, 1)), ("D", (0, 1, 0, 1))],
+    "win-stay-lose-shift": [("C", (0, 1, 1, 0)), ("D", (0, 1, 1, 0))],
+    "t2": [("C", (0, 1, 1, 1)), ("D", (2, 2, 2, 2)), ("D", (0, 0, 0, 0))],
+}
+_RESAMPLES, _LEAST_TREMBLE = 1000, 1e-12
+
+
+def strategy_shares(
+    table: pd.DataFrame, strategies: Sequence[str] | Mapping[str, Automaton] | None = None
+) -> pd.DataFrame:
+    """The shares of players who follow each strategy, by maximum likelihood.
+
+    Each player keeps one strategy through all its matches, and departs from it in any round with
+    probability `tremble`. `low` and `high` are a 95% interval from resampling the players.
+    Strategies that the data cannot tell apart split their share evenly, and are named in
+    `alike`; the interval of each then reaches from 0 to that of their sum.
+    """
+    automata, rows = _automata(strategies), in_order(table)
+    if rows.empty:
+        raise NotApplicable("no round was played.")
+    groups: dict[bytes, list[str]] = {}
+    errors = []
+    for name, automaton in automata.items():
+        wrong = _prescribes_cooperation(automaton, rows) != (rows["strategy"] == "C").to_numpy()
+        counts = np.bincount(rows["person"], wrong)
+        errors += [counts] * (counts.tobytes() not in groups)
+        groups.setdefault(counts.tobytes(), []).append(name)
+    records = np.column_stack([np.bincount(rows["person"]), *errors])
+    distinct, times = np.unique(records, axis=0, return_counts=True)
+    players = len(records)
+    resampled = np.random.default_rng(0).multinomial(players, times / players, _RESAMPLES)
+    (shares,), (tremble,) = _fit(distinct, times[None], 1e-10)
+    low, high = np.quantile(_fit(distinct, resampled, 1e-4)[0], [0.025, 0.975], axis=0)
+    # Resampling cannot show a strategy that no sampled player follows. Wilson's interval can.
+    centre = (shares + Z95**2 / (2 * players)) / (1 + Z95**2 / players)
+    margin = (
+        Z95
+        * np.sqrt(shares * (1 - shares) / players + (Z95 / (2 * players)) ** 2)
+        / (1 + Z95**2 / players)
+    )
+    low, high = (
+        np.minimum(low, centre - margin).clip(0),
+        np.maximum(high, centre + margin).clip(max=1),
+    )
+    found = {
+        name: {
+            "strategy": name,
+            "share": shares[place] / len(names),
+            "low": low[place] * (len(names) == 1),
+            "high": high[place],
+            "tremble": tremble,
+            "alike": ", ".join(other for other in names if other != name),
+        }
+        for place, names in enumerate(groups.values())
+        for name in names
+    }
+    result = pd.DataFrame([found[name] for name in automata]).round({"share": 12, "low": 12})
+    result.attrs["tremble"] = float(tremble)
+    return result
+
+
+def _automata(
+    strategies: Sequence[str] | Mapping[str, Automaton] | None,
+) -> Mapping[str, Automaton]:
+    if isinstance(strategies, Mapping):
+        return strategies
+    chosen = {}
+    for name in strategies or STRATEGIES:
+        if (known := plain_key(name).replace("_", "-")) not in STRATEGIES:
+            raise InputError(f"no strategy is called {name}" + suggest(known, STRATEGIES))
+        chosen[name] = STRATEGIES[known]
+    return chosen
+
+
+def _prescribes_cooperation(automaton: Automaton, rows: pd.DataFrame) -> Bools:
+    outcomes = 2 * (rows["strategy"] == "D").to_numpy() + (rows["other_strategy"] == "D").to_numpy()
+    following, states = np.array([each for _, each in automaton]), np.zeros(len(rows), int)
+    places, opens = np.flatnonzero(rows["opens"]), np.append(rows["opens"], True)
+    while len(places := places[~opens[places + 1]] + 1):  # all matches, a round at a time
+        states[places] = following[states[places - 1], outcomes[places - 1]]
+    prescribed: Bools = np.array([choice == "C" for choice, _ in automaton])[states]
+    return prescribed
+
+
+def _fit(records: Floats, weights: Ints, tolerance: float) -> tuple[Floats, Floats]:
+    """Expectation-maximisation, for each row of weights at once.
+
+    A record holds a player's number of choices, and then its departures from each strategy.
+    """
+    choices, errors = records[:, 0], records[:, 1:]
+    shares = np.full((len(weights), errors.shape[1]), 1 / errors.shape[1])
+    tremble, active = np.full(len(weights), 0.1), np.arange(len(weights))
+    for _ in range(20_000):
+        own, odds = weights[active], special.logit(tremble[active].clip(_LEAST_TREMBLE, 0.5))
+        logs = np.log(shares[active].clip(1e-300))[:, None] + odds[:, None, None] * errors
+        belongs = special.softmax(logs, axis=2) * own[:, :, None]
+        updated = belongs.sum(axis=1) / own.sum(axis=1, keepdims=True)
+        moved = np.abs(updated - shares[active]).max(axis=1)
+        departures = ((belongs * errors).sum(axis=(1, 2)) / (own @ choices)).clip(max=0.5)
+        moved = np.maximum(moved, np.abs(departures - tremble[active]))
+        shares[active], tremble[active] = updated, departures
+        if not len(active := active[moved > tolerance]):
+            break
+    return shares, tremble
