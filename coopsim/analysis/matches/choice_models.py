@@ -150,7 +150,8 @@ class ChoiceModel:
         errors(least_squares(errors, start, bounds=(low, high)).x)
 
     def __repr__(self) -> str:
-        return f"<ChoiceModel {self.name}: {', '.join(f'{k} {v:.3g}' for k, v in self.parameters.items())}>"
+        fitted = ", ".join(f"{name} {value:.3g}" for name, value in self.parameters.items())
+        return f"<ChoiceModel {self.name}: {fitted}>"
 
     def _predict(self, payoffs: Floats) -> Floats:
         scaled = (
@@ -179,7 +180,7 @@ class ChoiceModel:
 
 
 def fit_choice_model(table: pd.DataFrame, model: str = "social-hierarchy") -> ChoiceModel:
-    """Fit one of `BASELINES` to a table of games with `cooperation`. Rows without it are left out."""
+    """Fit one of `BASELINES` to a table of games with `cooperation`. Blank rows are left out."""
     if model not in BASELINES:
         raise InputError(f"no choice model is called {model}" + suggest(model, BASELINES))
     known = table.dropna(subset="cooperation") if "cooperation" in table else table[:0]

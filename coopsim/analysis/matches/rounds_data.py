@@ -134,7 +134,8 @@ def _meanings(table: DelimitedFile, records: list[Record]) -> tuple[Mapping[str,
     if len(options) == len(mutual) == 2:
         for better, worse in (options, options[::-1]):
             if all(high > low for high in mutual[better] for low in mutual[worse]):
-                note = f"{answers[better].text} was read as cooperation, as it pays more when both take it."
+                letter = answers[better].text
+                note = f"{letter} was read as cooperation, as it pays more when both take it."
                 return {better: "C", worse: "D"}, [note]
     strange = (
         options[2] if len(options) > 2 else next(text for text in options if text not in _WORDS)

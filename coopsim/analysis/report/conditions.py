@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from coopsim.configs.models.shared import language_models
 from coopsim.kinds import kind_named
 from coopsim.kinds.record import Kind
 
@@ -34,6 +35,7 @@ class RunTables(Protocol):
     def config(self) -> Mapping[str, Any]: ...
     @property
     def model_vars(self) -> pd.DataFrame: ...
+    def usage_by_agent(self) -> pd.DataFrame: ...
     def read_agents(
         self, columns: Sequence[str] | None = None, steps: Sequence[int] | None = None
     ) -> pd.DataFrame: ...
@@ -86,7 +88,7 @@ class Condition:
 
     @property
     def decided_by(self) -> str:
-        names = DECIDERS | {"llm": (self.config.get("llm") or {}).get("model", "")}
+        names = DECIDERS | {"llm": language_models(self.config)}
         return " and ".join(names[kind] for kind in self.deciders)
 
     def over_trials(self, measures: Sequence[str]) -> dict[str, float]:

@@ -7,6 +7,8 @@ from typing import Any
 from coopsim.analysis.report.conditions import Condition
 from coopsim.analysis.report.design import Design
 from coopsim.analysis.report.page import Content, listing
+from coopsim.configs.llm import LlmConfig
+from coopsim.configs.models.shared import player_models
 
 StoredConfig = Mapping[str, Any]
 
@@ -64,7 +66,23 @@ def _language_models(conditions: Sequence[Condition]) -> str:
     configs = [condition.config for condition in conditions]
     pack = either(config.get("prompts", {}).get("name", "custom") for config in configs)
     text = f"The player was {describe_llm(configs, 'llm')}, with the prompt pack {pack}."
-    return text + _characters(configs) + conditions[0].kind.methods(configs).decisions()
+    text += _own_models(configs) + _characters(configs)
+    return text + conditions[0].kind.methods(configs).decisions()
+
+
+def _own_models(configs: Sequence[StoredConfig]) -> str:
+    own = dict.fromkeys(
+        f"{name} was played by {describe_llm([{**config, 'llm': _own_llm(config, name)}], 'llm')}"
+        for config in configs
+        for name in player_models(config)
+        if config["personalities"][name].get("llm")
+    )
+    return f" As exceptions, {listing(own, 12)}." if own else ""
+
+
+def _own_llm(config: StoredConfig, name: str) -> dict[str, Any]:
+    study = LlmConfig.model_validate(config["llm"])
+    return study.overlaid(config["personalities"][name]["llm"]).model_dump()
 
 
 def _characters(configs: Sequence[StoredConfig]) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from coopsim.analysis.report.conditions import Condition
 from coopsim.analysis.report.page import Caution, Content, Table, among, listing
+from coopsim.configs.models.shared import player_models
 
 _NOT_A_MODEL = {
     "scripted": "A scripted test backend decided here, not a language model",
@@ -72,8 +73,9 @@ def provenance(conditions: Sequence[Condition]) -> Iterator[Content]:
                 troubles[key] += (manifest.get("usage") or {}).get(key) or 0
             for role, models in (manifest.get("models_answered") or {}).items():
                 answered[role] |= set(models)
+        asked = len(set(player_models(condition.config).values()))
         for role, models in answered.items():
-            if len(models) > 1:
+            if len(models) > (1 if role in ("verifier", "extractor") else max(asked, 1)):
                 text = f"Several models answered as {role}: {listing(sorted(models))}."
                 changes.setdefault(text, []).append(condition.name)
     for text, names in changes.items():

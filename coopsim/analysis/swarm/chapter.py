@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import ClassVar
 
+from coopsim.analysis.report.by_model import by_model
 from coopsim.analysis.report.chapter import Chapter
 from coopsim.analysis.report.page import Content, Section, section
 from coopsim.analysis.report.personalities import personalities
+from coopsim.analysis.swarm.earnings import swarm_earnings
 from coopsim.analysis.swarm.sections import dynamics
 from coopsim.analysis.swarm.sections.diagnostics import swarm_checks
+from coopsim.analysis.swarm.sections.impressions import impressions
 from coopsim.analysis.swarm.sections.personalities import SwarmBreakdown
 from coopsim.analysis.swarm.sections.sentiment import sentiment
 from coopsim.analysis.swarm.sentiment import KEYWORDS
@@ -49,5 +52,10 @@ class SwarmChapter(Chapter):
                     dynamics.headings(swarms),
                 ),
                 section("Personalities in the swarm", personalities(swarms, SwarmBreakdown())),
-                section("Sentiment of memories", sentiment(swarms, score, sample, keywords)),
+                section("Models in the swarm", by_model(swarms, SwarmBreakdown(), swarm_earnings)),
+                section(
+                    "Sentiment of memories",
+                    sentiment(swarms, score, sample, keywords),
+                    impressions(swarms, score, sample),
+                ),
             ]

@@ -8,13 +8,16 @@ from coopsim.analysis.report.conditions import RunTables, Trial
 from coopsim.analysis.report.measures import SHARE, Measures, Ranges
 from coopsim.analysis.swarm.dynamics import swarm_summary
 
+_COUNTS = ["unreadable", "capped", "mutations", "retried"]
+_COUNTS += ["messages_cut", "notes_cut", "notes_unreadable"]
+
 
 def _measure_swarm(run: RunTables, burn_in: int = 0) -> Trial:
     series = run.model_vars
     played = series[series["step"] > 0]
     payoff = played.loc[played["step"] > burn_in, "mean_payoff"].mean()
     measures = swarm_summary(series, burn_in) | {"mean_payoff": float(payoff)}
-    checks = {name: int(played[name].sum()) for name in ("unreadable", "capped", "mutations")}
+    checks = {name: int(played[name].sum()) for name in played.columns.intersection(_COUNTS)}
     return Trial(run, measures, dict(checks), int(series["step"].max()), burn_in=burn_in)
 
 

@@ -14,6 +14,9 @@ _SETTINGS = {
     "radius": 50,
     "max_speed": 20,
     "mutation": 0.03,
+    "deliberation": "none",
+    "memory_form": "records",
+    "messages": False,
     "payoffs": {"R": 1, "S": -2, "T": 2, "P": -1},
 }
 _FREE = {"memory_length", "seed", "llm", "budget", "max_invalid_share"}

@@ -68,14 +68,14 @@ def trial_sentiment(
         readable &= agents["status"] != "unreadable"
     phases = {"full": readable, "early": readable & (agents["step"] <= EARLY_STEPS)}
     return {
-        phase: _mean_score(
+        phase: mean_score(
             count_sentences(agents.loc[rows, "reasoning"], keywords), score, sample, seed
         )
         for phase, rows in phases.items()
     }
 
 
-def _mean_score(
+def mean_score(
     counts: Counter[str], score: Scorer, sample: int | None, seed: int
 ) -> TrialSentiment:
     sentences, times, total = list(counts), np.array(list(counts.values())), counts.total()

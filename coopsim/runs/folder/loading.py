@@ -89,6 +89,11 @@ class Run(_Folder):
         with open_journal(self.path) as journal:
             return journal.read(step=step, agent_id=agent_id)
 
+    def usage_by_agent(self) -> pd.DataFrame:
+        """The calls, tokens and dollars of each agent in each role."""
+        with open_journal(self.path) as journal:
+            return journal.usage_by_agent()
+
     def _read(
         self, name: str, columns: Sequence[str] | None = None, steps: Iterable[int] | None = None
     ) -> pd.DataFrame:

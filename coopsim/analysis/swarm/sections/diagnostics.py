@@ -7,6 +7,13 @@ import pandas as pd
 from coopsim.analysis.report.conditions import Condition
 from coopsim.analysis.report.page import Caution, Content, Table, listing
 
+_FALLBACKS = {
+    "retried": "Unreadable replies that were asked for again",
+    "messages_cut": "Messages cut at max_message_length",
+    "notes_cut": "Notes cut at max_note_length",
+    "notes_unreadable": "Notes that were missing or unreadable, so that the old note stood",
+}
+
 
 def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
     rows = []
@@ -36,10 +43,16 @@ def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
                 f"{share:.1%}" for share in often["unreadable"].agg(["min", "max"])
             )
             where = f"every condition ({' to '.join(span)})"
-        yield Caution(f"Unreadable replies count as cooperation, and inflate it: {where}.")
+        rules = {c.config["unreadable"] for c in conditions if c.name in set(often["condition"])}
+        effects = ["cooperation, and inflate it"] * ("cooperate" in rules)
+        effects += ["keeping still, with the same strategy"] * bool(rules - {"cooperate"})
+        yield Caution(f"Unreadable replies count as {', or as '.join(effects)}: {where}.")
+    for name, words in _FALLBACKS.items():
+        if count := sum(t.checks.get(name, 0) for c in conditions for t in c.trials.values()):
+            yield (Caution if name == "notes_unreadable" else str)(f"{words}: {count:,}.")
     yield Table(
         "swarm-diagnostics",
-        "The share of replies that were unreadable (the agent then stays and cooperates), and the "
+        "The share of replies that were unreadable (the agent then stays in place), and the "
         "shares of moves capped at the top speed and of strategies flipped by mutation.",
         frame,
     )

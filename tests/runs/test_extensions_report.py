@@ -1,0 +1,91 @@
+"""What a report says of several models, and of notes, for stand-ins whose behaviour is known."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from pytest import approx
+
+from coopsim import run, write_report
+from coopsim.analysis.report import writing
+from coopsim.analysis.swarm.sentiment_model import SentimentScorer
+from coopsim.llm.backends.scripted import ScriptedBackend
+from tests.calling import dyadic, swarm
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+QUIET = {"report": False, "progress": False}
+
+
+@pytest.fixture(autouse=True)
+def _figures_are_not_drawn(monkeypatch):
+    monkeypatch.setattr(writing, "render", lambda *_, **__: Figure())
+
+
+def always(strategy):
+    return json.dumps({"distance": 3, "direction": 0, "strategy": strategy, "reasoning": "."})
+
+
+def two_models(first, second):
+    kind = {"backend": "scripted", "model": "kind", "options": {"replies": first}}
+    mean = {"model": "mean", "options": {"replies": second}, "price": {"input": 0, "output": 1e6}}
+    people = {
+        "personalities": {"guest": {"llm": mean}},
+        "population": {"guest": 1, "unspecified": 1},
+    }
+    return kind, people
+
+
+def test_cost_cooperation_and_payoff_by_model_and_who_earns_from_whom(tmp_path):
+    llm, people = two_models(always("Cooperate"), always("Defect"))
+    done = run(swarm(llm, mutation=0, **people), tmp_path, **QUIET)
+    page = write_report([tmp_path], sentiment_sample=0).read_text()
+    models = pd.read_csv(tmp_path / "swarm-models.csv").set_index("model")
+    assert models.index.tolist() == ["kind (scripted)", "mean (scripted)"]
+    assert models[["agents", "cooperation_rate", "calls"]].to_numpy().tolist() == [
+        [5, 1, 15],
+        [5, 0, 15],
+    ]
+    assert models["usd"].tolist() == approx([0, models["output_tokens"].iloc[1]])
+    pairs = pd.read_csv(tmp_path / "swarm-earnings.csv")
+    assert np.sign(pairs["payoff"]).tolist() == [1, -1, 1, -1]  # R, S, T and P
+    assert pairs["payoff"][1] == approx(-pairs["payoff"][2])
+    earned = (pairs["payoff"] * pairs["games"]).groupby(pairs["earner"]).sum()
+    assert earned.tolist() == approx(done.agent_vars.groupby("llm")["payoff"].sum().tolist())
+    assert "guest was played by" in page
+
+
+def test_who_earns_from_whom_in_the_games(tmp_path):
+    llm, people = two_models("A", "B")
+    games = {"S": [3], "T": [12, 13]}
+    done = run(dyadic(llm, games=games, **people), tmp_path, **QUIET)
+    write_report([tmp_path])
+    rows = done.agent_vars
+    partner = rows["partner_id"].map(rows.groupby("agent_id")["llm"].first())
+    expected = rows["payoff"].groupby([rows["llm"], partner]).mean()
+    assert pd.read_csv(tmp_path / "dyadic-earnings.csv")["payoff"].tolist() == approx(
+        expected.tolist()
+    )
+
+
+def test_notes_are_scored_and_every_fallback_is_told(tmp_path, monkeypatch):
+    def script(request):
+        asked = request.schema["properties"]
+        if "strategy" in asked:
+            return always("Defect")
+        return json.dumps({key: "Vile. " * 50 if key == "1" else "Nice." for key in asked})
+
+    monkeypatch.setattr(
+        SentimentScorer,
+        "__call__",
+        lambda _, notes: np.array([1 - 2 * ("Vile" in n) for n in notes]),
+    )
+    config = swarm(None, n_agents=5, width=30, memory_form="impressions", unreadable="keep")
+    run(config, tmp_path, backend=ScriptedBackend(script), **QUIET)
+    page = write_report([tmp_path]).read_text()
+    full = pd.read_csv(tmp_path / "notes-sentiment.csv").iloc[0]
+    assert (full["notes"], full["sentiment"]) == (60, approx((48 - 12) / 60))
+    assert "Notes cut at max_note_length: 12." in page
+    assert "In place of past games" in page
+    assert "kept its strategy" in page
