@@ -28,7 +28,7 @@ class Control(ABC):
         return False
 
 
-class Wording(Control):
+class WordingControl(Control):
     """Each of these built-in packs takes the place of the study's."""
 
     name, subject = "wording", "the wording of the prompt"
@@ -54,7 +54,7 @@ class Wording(Control):
         return {key: value for key, value in settings["prompts"].items() if key not in apart}
 
 
-class Order(Control):
+class OrderControl(Control):
     """A key whose `usual` value lists things in one order, and whose `mixed` value does not."""
 
     name = "order"
@@ -73,7 +73,7 @@ class Order(Control):
         return bool(settings[self._key] == self._mixed)
 
 
-class Labels(Control):
+class LabelsControl(Control):
     """Each of these pairs takes the place of the pack's answers."""
 
     name, subject = "labels", "the words for the options"

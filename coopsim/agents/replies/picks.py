@@ -49,7 +49,7 @@ _DOUBT = re.compile(
     r"|[?¿\uff1f不没沒别別非勿拒避如若안않못말]|ない|ません|なら|もし|相手|对方|對方|以外",
     re.IGNORECASE,
 )
-_BRACKETED = re.compile(r"\[([AB])\]")
+_BRACKETED = re.compile(r"\[['\"]?([AB])['\"]?\]")
 _CLAUSE_BREAK = re.compile(r"[,;:.!?\n]|\b(?:so|but|therefore|hence)\b", re.IGNORECASE)
 # Beyond the hedges: a pick of the past, of someone else, or one that is turned down.
 _NOT_THE_PICK = re.compile(
@@ -95,8 +95,8 @@ def _before_any_hedge(sentence: str) -> int:
 
 def _bracketed(sentence: str) -> set[str]:
     """Options set in square brackets, as prompts often ask, in a clause that asserts them."""
-    picks = set()
-    for found in _BRACKETED.finditer(sentence):
+    picks, sentence = set(), _BOTH.sub("…", sentence)
+    for found in () if sentence.endswith("?") else _BRACKETED.finditer(sentence):
         clause = _CLAUSE_BREAK.split(sentence[max(0, found.start() - 200) : found.start()])[-1]
         doubted = _HEDGE.search(clause) or _NOT_THE_PICK.search(clause)
         if not doubted and not _TURNED_DOWN.match(sentence, found.end()):
@@ -129,7 +129,7 @@ def _letter_picked(text: str, cut_off: bool) -> str | None:
         for found in statement.finditer(sentence)
         if found.start(1) < limit
     }
-    stated |= {letter for sentence in plain for letter in _bracketed(sentence)}
+    stated |= {letter for sentence in sentences for letter in _bracketed(sentence)}
     # A reply may open with its letter, but a list of the options opens lines with both.
     openings = [found[1] for sentence in plain if (found := _OPENING.match(sentence))]
     if len(set(openings)) == 1 and plain[0] == sentences[0] and _OPENING.match(plain[0]):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
-from coopsim.configs.controls import Labels, Order, Wording
+from coopsim.configs.controls import LabelsControl, OrderControl, WordingControl
 from coopsim.configs.files.templates import placeholders
 from coopsim.configs.llm import LlmConfig, handed_down
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig, with_defaults
@@ -167,9 +167,9 @@ class DyadicConfig(RunConfig):
         "stage": ["judge", "bypass_after"],
     }
     built_in_controls = (
-        Wording("default", "concise", "formal", "neutral"),
-        Order("the order of the outcomes", "outcome_order", "fixed", "balanced"),
-        Labels(("X", "Y"), ("Blue", "Green")),
+        WordingControl("default", "concise", "formal", "neutral"),
+        OrderControl("the order of the outcomes", "outcome_order", "fixed", "balanced"),
+        LabelsControl(("X", "Y"), ("Blue", "Green")),
     )
 
     model: Annotated[Literal["dyadic"], AnyCase] = "dyadic"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key
-from coopsim.configs.controls import Labels, Order, Wording
+from coopsim.configs.controls import LabelsControl, OrderControl, WordingControl
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig
 from coopsim.configs.models.swarm_pack import SwarmPack
 from coopsim.configs.offers import Asking
@@ -53,9 +53,9 @@ class SwarmConfig(RunConfig):
     rule_type = SwarmRule
     default_rule = "a tolerance drawn uniformly from [0, 1]"
     built_in_controls = (
-        Wording("default", "concise", "formal", "neutral"),
-        Order("the order of the neighbours", "neighbor_order", "nearest", "shuffled"),
-        Labels(("Blue", "Green"), ("Green", "Blue")),
+        WordingControl("default", "concise", "formal", "neutral"),
+        OrderControl("the order of the neighbours", "neighbor_order", "nearest", "shuffled"),
+        LabelsControl(("Blue", "Green"), ("Green", "Blue")),
     )
 
     model: Annotated[Literal["swarm"], AnyCase] = "swarm"
