@@ -11,6 +11,12 @@ Settings = Mapping[str, Any]  # a config as a manifest stores it
 Variants = dict[str, dict[str, Any]]  # by name, the keys that each changes
 
 
+def variant_in_words(variant: str) -> str:
+    """From a control's name and its variant's, as in wording-formal or labels-blue-green."""
+    control, *parts = variant.split("-")
+    return f"{'/'.join(parts)} {control}" if parts else f"the {control}"
+
+
 class Control(ABC):
     name: ClassVar[str]  # in a study's `controls`
     subject: str  # what it varies, for a sentence

@@ -30,11 +30,19 @@ class Asking(NamedTuple):
     keys: Sequence[str]
     words: tuple[str, str]
     set_by: str = "answers"
+    fields: Sequence[tuple[str, str]] = ()  # of the reply: the default pack's word, and this one's
 
 
 def check_offers(pack: Pack, asking: Asking) -> None:
     texts = {key: pack.text_of(key) for key in asking.keys}
-    named = all(names("\n".join(texts.values()), word) for word in asking.words)
+    prose = "\n".join(texts.values())
+    for usual_field, field in asking.fields:
+        if names(prose, usual_field) and not names(prose, field):
+            raise InputError(
+                f"prompts: the text asks for {usual_field}, but replies must give it as {field}; "
+                "change the text, or the pack's `words`"
+            )
+    named = all(names(prose, word) for word in asking.words)
     own = {part.casefold() for word in pack.all_words.values() for part in re.split(r"\W", word)}
     usual = pack.built_in("default").answers
     for key, text in texts.items():

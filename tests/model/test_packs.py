@@ -164,6 +164,7 @@ def telling(text):
         (games, {"outcomes": "{{ 'X' if cooperate_label else 'Y' }} {{ own.S }}"}, "never prints"),
         (SwarmModel, telling("Choose Share or Keep."), "held to Cooperate and Defect"),
         (SwarmModel, CARDS | telling("Do you cooperate or defect?"), "offers cooperate and defect"),
+        (SwarmModel, {"words": {"strategy": "stance"}}, "asks for strategy, but .* as stance"),
         (games, {"answers": ["Go", "go"]}, "two different words"),
         (games, {"answers": "AB"}, "must be two words"),
         (games, {"answers": ["None", "All"]}, "both an answer and the word for none"),

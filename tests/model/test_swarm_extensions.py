@@ -227,7 +227,9 @@ def test_shuffled_neighbours_are_the_same_ones_in_a_uniform_order():
 def test_a_packs_words_replace_every_word_in_the_data_and_the_schema():
     words = {"you": "tú", "they": "ellos", "strategy": "color", "history": "historia"}
     reply = json.dumps({"distance": 1, "direction": 0, "color": "Green", "reasoning": "."})
-    model = stepped(reply, prompts={"answers": ["Blue", "Green"], "words": words})
+    pack = {"answers": ["Blue", "Green"], "words": words}
+    pack["reply_format"] = "Reply in JSON with the keys distance, direction, color and reasoning."
+    model = stepped(reply, prompts=pack)
     call = model.calls.iloc[-1]
     assert call["schema"]["properties"]["color"]["enum"] == ["Blue", "Green"]
     assert '"color":"Green","historia":[{"step":1,"tú":"Green","ellos":"Green"' in call["prompt"]

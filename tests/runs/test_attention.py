@@ -22,6 +22,7 @@ from coopsim.runs.attention.study import (
 )
 from coopsim.runs.folder.manifest import locked, read_manifest
 from coopsim.runs.report import write_report
+from tests.needs import ROOT
 from tests.tiny_models import model_path
 
 pytestmark = pytest.mark.torch
@@ -116,6 +117,22 @@ def test_other_words_and_both_orders_are_read_as_an_exact_run_reads_them(config,
     paired = studied.knockout.merge(decisions, on=["cooperate_label", "cooperation_first"])
     assert (len(paired), paired["p_cooperate"].nunique()) == (16, 4)
     assert list(paired["p_intact"]) == pytest.approx(list(paired["p_cooperate"]), rel=1e-3)
+
+
+def test_a_pack_that_offers_other_words_is_refused(config, tmp_path, no_model):
+    with pytest.raises(InputError, match="instructions offers X and Y"):
+        run_attention(config | {"prompts": {"instructions": "Pick X or Y."}}, tmp_path)
+
+
+def test_a_folder_begun_with_the_released_default_pack_goes_on(config, tmp_path):
+    config = config | {"prompts": "default", "games": {"S": [1], "T": [6]}}
+    manifest = run_attention(config, tmp_path, **QUIET).manifest
+    released = read_manifest(ROOT / "tests/format_1/dyadic")["config"]["prompts"]
+    stored = manifest["conditions"][0]["experiment"]
+    stored["prompts"] = {key: released[key] for key in stored["prompts"]}
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    run_attention(config, tmp_path, **QUIET)
+    assert logged(tmp_path) == 4
 
 
 def test_a_report_shows_it_alone_or_beside_runs(finished, copy, exact_run, tmp_path):

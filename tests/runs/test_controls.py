@@ -91,7 +91,7 @@ def test_the_stand_in_that_likes_the_first_row_is_caught(tmp_path):
 
     page = reported(config | {"controls": ["order"]}, likes_the_first_row, tmp_path / "checked")
     assert "The choice depends on the order of the outcomes" in page
-    assert "The cooperation rate depends on the prompt: order-balanced lowered it" in page
+    assert "The cooperation rate depends on the prompt: balanced order lowered it" in page
     assert "Not varied: the wording of the prompt and the words for the options." in page
     [shift] = pd.read_csv(tmp_path / "checked/controls-shifts.csv").itertuples()
     assert shift.low < 0.5 - 0.77 < shift.high

@@ -142,3 +142,15 @@ def test_exact_runs_show_probabilities(open_tab):
     assert math.isclose(float(stats(view)["mean cooperation"]), 0.5)  # A cooperates half the time
     answers = tell(tab, "select", item=0)["inspector"]["answers"]
     assert [each["verdict"][-5:] for each in answers] == ["1.000", "0.000"] * 2
+
+
+def test_the_order_of_the_outcomes_is_a_control_and_is_inspected(open_tab):
+    llm = {"backend": "scripted", "options": {"replies": "Pull"}}
+    settings = {"stage": "simple", "llm": llm, "prompts": {"answers": ["Push", "Pull"]}}
+    tab = open_tab({"model": "dyadic", "games": {"S": [1], "T": [12]}, **settings})
+    tell(tab, "set", key="outcome_order", value="balanced")
+    take_steps(tab, 1)
+    assert [each["verdict"] for each in tell(tab, "select", item=0)["inspector"]["answers"]] == [
+        "chose Pull, cooperation listed first",
+        "chose Pull, defection listed first",
+    ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from coopsim.configs.controls import ORIGINAL, VARIANT
 from coopsim.configs.models.shared import language_models
 from coopsim.kinds import kind_named
 from coopsim.kinds.record import Kind
@@ -107,6 +108,11 @@ def who_took_part(run: RunTables, columns: Sequence[str] | None = None) -> pd.Da
     if len(rows) < sum(run.manifest["population"].values()):
         rows = run.read_agents(wanted)
     return rows.drop_duplicates("agent_id").set_index("agent_id")
+
+
+def originals(study: Sequence[Condition]) -> list[Condition]:
+    """The conditions as they were written, on which the study's own result rests."""
+    return [c for c in study if c.parameters.get(VARIANT, ORIGINAL) == ORIGINAL] or list(study)
 
 
 def parameter_label(parameters: Mapping[str, Any]) -> str:

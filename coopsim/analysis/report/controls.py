@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.conditions import Condition, originals
 from coopsim.analysis.report.design import Design
 from coopsim.analysis.report.formatting import number
 from coopsim.analysis.report.labels import Labels, mid_sentence
@@ -28,11 +28,6 @@ _SOURCES = {
     "variants": "The variants, alike in all conditions",
     "interaction": "The variants, differently by condition",
 }
-
-
-def originals(study: Sequence[Condition]) -> list[Condition]:
-    """The conditions as they were written, on which the study's own result rests."""
-    return [c for c in study if c.parameters.get(VARIANT, ORIGINAL) == ORIGINAL] or list(study)
 
 
 def not_varied(studies: Sequence[Sequence[Condition]]) -> Iterator[Content]:
@@ -198,7 +193,11 @@ class Controls:
         subjects = [
             f"{control.subject} ({', '.join(names)})"
             for control in self._design.conditions[0].kind.schema.built_in_controls
-            if (names := [v.partition("-")[2] for v in variants if v.startswith(control.name)])
+            if (
+                names := [
+                    "/".join(v.split("-")[1:]) for v in variants if v.startswith(control.name)
+                ]
+            )
         ]
         yield (
             f"{self.title}, controls. The result rests on the prompt as written. With the same "

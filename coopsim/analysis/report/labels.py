@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from coopsim.analysis.statistics.terms import Contrast, Term
+from coopsim.configs.controls import VARIANT, variant_in_words
 
 _KEY_WORDS = {
     "llm": "Language model",
@@ -20,7 +21,7 @@ _KEY_WORDS = {
     "payoffs.P": "Punishment P",
 }
 SHARE_OF = "population."  # and a personality's name: the factor of a sweep over two kinds' mix
-_SPEAK_FOR_THEMSELVES = ("condition", "population", "llm.model")
+_SPEAK_FOR_THEMSELVES = ("condition", "population", "llm.model", VARIANT)
 
 
 class Labels:
@@ -75,6 +76,8 @@ class Labels:
             words = "yes" if value else "no"
         elif isinstance(value, int | float):
             words = f"{value:.12g}".replace("-", "−")
+        elif key == VARIANT:
+            words = self.chosen(value, variant_in_words(value))
         elif key == "population":
             words = self._population(str(value))
         else:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.conditions import Condition, originals
 from coopsim.analysis.report.design import Design
 from coopsim.analysis.report.page import Content, listing
 from coopsim.configs.llm import LlmConfig
@@ -32,7 +32,7 @@ def methods(conditions: Sequence[Condition], designs: Sequence[Design] = ()) -> 
     parts = [
         conditions[0].kind.methods([condition.config for condition in conditions]).design(),
         _population(conditions),
-        _language_models([condition for condition in conditions if condition.prompted]),
+        _language_models([condition for condition in originals(conditions) if condition.prompted]),
         _pairing(conditions),
         *(_tests(d) for d in designs if any(c is conditions[0] for c in d.conditions)),
         _record(conditions),

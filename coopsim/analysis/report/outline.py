@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from coopsim.analysis.report.chapter import Chapter
-from coopsim.analysis.report.conditions import Condition, parameter_label
-from coopsim.analysis.report.controls import Controls, not_varied, originals
+from coopsim.analysis.report.conditions import Condition, originals, parameter_label
+from coopsim.analysis.report.controls import Controls, not_varied
 from coopsim.analysis.report.design import Design, designs_of
 from coopsim.analysis.report.effects import effect_tables
 from coopsim.analysis.report.finding import findings, level_of

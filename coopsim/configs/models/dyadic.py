@@ -109,6 +109,11 @@ class DyadicPack(Pack):
                 raise BadKey("examples", f"the cooperate_label of number {number} is not {known}")
         return self
 
+    def asking(self, key: str) -> Asking:
+        """Turns that ask for one of the answers, with the templates that they print."""
+        parts = {"instructions", "outcomes"} & turn_placeholders(getattr(self, key))
+        return Asking([key, *sorted(parts)], self.answers)
+
     def with_answers(self, answers: tuple[str, str]) -> dict[str, Any]:
         settings, words = (
             super().with_answers(answers),
@@ -254,14 +259,9 @@ class DyadicConfig(RunConfig):
 
     def askings(self) -> Iterator[Asking]:
         pack = self.prompts
-
-        def with_parts(key: str) -> list[str]:
-            parts = {"instructions", "outcomes"} & turn_placeholders(getattr(pack, key))
-            return [key, *sorted(parts)]
-
-        yield Asking(with_parts(self._player_key), pack.answers)
+        yield pack.asking(self._player_key)
         if "extractor" in self.roles:
-            yield Asking(with_parts("extractor"), pack.answers)
+            yield pack.asking("extractor")
         if "verifier" in self.roles:
             yield Asking(["verifier"], (pack.words.good, pack.words.bad), "words")
 

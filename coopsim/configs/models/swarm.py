@@ -151,7 +151,9 @@ class SwarmConfig(RunConfig):
             *["impressions"] * self.with_impressions,
         ]
         formatted = separate or "reply_format" in turn_placeholders(self.prompts.turns)
-        return [Asking(keys + ["reply_format"] * formatted, self.prompts.answers)]
+        asked = ("distance", "direction", "strategy", "reasoning", *["message"] * self.messages)
+        fields = [(name, getattr(self.prompts.words, name)) for name in asked]
+        return [Asking(keys + ["reply_format"] * formatted, self.prompts.answers, fields=fields)]
 
     @property
     def last_step(self) -> int:

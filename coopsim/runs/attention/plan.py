@@ -12,6 +12,7 @@ from coopsim.agents.roster import Roster
 from coopsim.compat import as_of
 from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.dyadic import DyadicConfig
+from coopsim.configs.offers import check_offers
 from coopsim.configs.packs import turn_placeholders
 from coopsim.configs.study.plan import SweepCell
 from coopsim.errors import InputError
@@ -111,6 +112,11 @@ class AttentionPlan:
     def resume(self, edition: int, started: str) -> None:
         """Go on with the prompts of a folder that was begun under that edition, at that time."""
         self._edition, self._started = edition, started
+
+    def refuse_other_offers(self) -> None:
+        """Of a new folder. One that was begun goes on."""
+        for stage in self.stages:
+            check_offers(self.config.prompts, self.config.prompts.asking(stage))
 
     def wording(self, tokenizer: Any) -> Wording:
         return as_of(self._edition, wording)(self.llm, self._started, str(tokenizer.chat_template))

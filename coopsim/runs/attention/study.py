@@ -82,7 +82,9 @@ def run_attention(
         ],
         config=plans[0].config.model_dump(mode="json"),
     )
-    earlier_manifest(folder, KIND)  # refuses a stranger's folder before a lock is left in it
+    if not earlier_manifest(folder, KIND):  # refuses a stranger's folder before it is locked
+        for plan in plans:
+            plan.refuse_other_offers()
     with locked(folder):
         earlier = earlier_manifest(folder, KIND)
         if not earlier:
