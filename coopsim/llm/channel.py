@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
@@ -63,6 +64,15 @@ class PendingCall:
     ended: bool = False
 
 
+class Retry(NamedTuple):
+    """A call whose latest try failed. The times are `time.monotonic`'s."""
+
+    error: str
+    tries: int
+    failed_at: float
+    due: float
+
+
 class _Aborted(Exception):
     """Nobody waits for the call any more."""
 
@@ -79,6 +89,7 @@ class Channel:
         self._threads = ThreadPoolExecutor(llm.concurrency if remote else 1, "coopsim-calls")
         self._waiting: deque[PendingCall] = deque()
         self._serving: set[PendingCall] = set()
+        self.retries: dict[PendingCall, Retry] = {}
         self._changed = threading.Condition()
         self._opening = threading.Lock()
 
@@ -149,6 +160,8 @@ class Channel:
                 self._fail(job, CallsFailed(f"the call for {job.key} failed {tries}: {error}"))
             except _Aborted as error:
                 self._fail(job, error)
+            finally:
+                self.retries.pop(job, None)
 
     def _retrying(self, job: PendingCall) -> Callable[..., None]:
         def wait(state: RetryCallState) -> float:
@@ -160,6 +173,8 @@ class Channel:
                 raise RunStopped(f"the server asks for a pause of {pause / 60:.0f} min: {error}")
             if error.throttled:
                 self._limits.slow_down(self._server, error.retry_after or pause)
+            now = time.monotonic()
+            self.retries[job] = Retry(one_line(error), state.attempt_number, now, now + pause)
             return pause
 
         def sleep(seconds: float) -> None:

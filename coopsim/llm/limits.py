@@ -15,6 +15,10 @@ _FIRST_GAP, _LONGEST_GAP = 0.02, 10.0
 _RECOVERY = 0.9
 
 
+class BudgetSpent(RunStopped):
+    """No call fits under the caps any more."""
+
+
 @dataclass
 class _Pace:
     next_call: float = 0.0
@@ -66,7 +70,7 @@ class Limits:
         if flying:
             return False
         part = "" if self._share == 1 else f", of which this shard has 1/{1 / self._share:.0f}"
-        raise RunStopped(f"the budget is used up: {reached}{part}; raise it to go on")
+        raise BudgetSpent(f"the budget is used up: {reached}{part}; raise it to go on")
 
     def settle(self, owner: str, worst_usd: float, usd: float | None, calls: int = 1) -> None:
         """End a reservation. `usd` is None if nothing was billed; a lost try is 0 calls."""

@@ -6,7 +6,8 @@ from typing import Any
 
 from coopsim.configs.llm import IN_PROCESS_BACKENDS, LlmConfig
 from coopsim.llm.backend import Backend
-from coopsim.llm.channel import Channel
+from coopsim.llm.channel import Channel, Retry
+from coopsim.llm.journal import Journal
 from coopsim.llm.limits import Limits
 
 
@@ -36,6 +37,12 @@ class Switchboard:
                     llm = llm.model_copy(update={"concurrency": own})
                 self._channels[connection] = Channel(llm, self.limits, self._backend)
             return self._channels[connection]
+
+    def retries(self, journal: Journal) -> list[Retry]:
+        """The calls of one run that are being tried again."""
+        with self._lock:
+            every = [each for c in self._channels.values() for each in c.retries.copy().items()]
+        return [retry for job, retry in every if job.exchange.journal is journal]
 
     def close(self, keep: Sequence[LlmConfig] = ()) -> None:
         """Release every model but those to keep."""

@@ -120,11 +120,16 @@ def _name_missing_characters(sections: list[tuple[str, list[dict[str, Any]]]]) -
         sections[0][1].append({"kind": "caution", "text": text})
 
 
-def _replace_report(out: Path, contents: _Files) -> None:
-    out.mkdir(parents=True, exist_ok=True)
+def report_files(out: Path) -> set[str]:
+    """The names of the files that the last report wrote here."""
     ledger = out / LEDGER
     listed = ledger.read_text(errors="replace").split() if ledger.is_file() else []
-    ours, panels = set(filter(_OUR_FILE.fullmatch, listed)), out / PANELS
+    return set(filter(_OUR_FILE.fullmatch, listed))
+
+
+def _replace_report(out: Path, contents: _Files) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    ledger, ours, panels = out / LEDGER, report_files(out), out / PANELS
     foreign = [panels] if panels.is_symlink() or panels.is_file() else []
     for path in [*foreign, *(out / name for name in sorted(contents.keys() - ours))]:
         if path.exists() or path.is_symlink():
