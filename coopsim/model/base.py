@@ -1,7 +1,7 @@
 """What all models share: a config, a seed, a roster, and a step that can fail safely."""
 
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import mesa
@@ -46,6 +46,9 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
     sensitive_columns: ClassVar[tuple[str, ...]] = ()
     stored_steps: Iterator[Floats] | None = None  # those columns in the run that this one retraces
     changed_by_hand = False  # so that its config alone no longer gives its results
+    # If set, `decide_ahead` may take steps as soon as they are decided, and calls this after each.
+    on_early_step: Callable[[], None] | None = None
+    early_steps = 0  # taken within the batch of decisions that is under way
     config: Config
     datacollector: ArrayCollector
 

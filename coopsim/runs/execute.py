@@ -235,14 +235,19 @@ def _record(
                 add_accounts(manifest, client)
                 write_manifest(folder, manifest)
 
+    def save_if_due() -> None:
+        nonlocal saved
+        overdue = time.monotonic() - saved > _SECONDS_BETWEEN_WRITES
+        if overdue or model.datacollector.rows_held >= ROWS_AT_ONCE:
+            save("running")
+            saved = time.monotonic()
+
+    saved = -_SECONDS_BETWEEN_WRITES if config.roles else time.monotonic()
+    model.on_early_step = save_if_due
     try:
-        saved = -_SECONDS_BETWEEN_WRITES if config.roles else time.monotonic()
         with closing(stored), _every_few_seconds(save_accounts):
             while model.running:
-                overdue = time.monotonic() - saved > _SECONDS_BETWEEN_WRITES
-                if overdue or model.datacollector.rows_held >= ROWS_AT_ONCE:
-                    save("running")
-                    saved = time.monotonic()
+                save_if_due()
                 if client.stop.is_set():
                     raise Interrupted
                 if client.switchboard:

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from coopsim.agents.dyadic.exact import (
@@ -52,7 +52,12 @@ class DyadicPolicies:
         self._scored: dict[tuple[str, tuple[Message, ...]], Reply] = {}  # by role and prompt
         self._watch = ReplyWatch(config)
 
-    def decide(self, seats: Sequence[Seat]) -> list[Choice]:
+    def decide(
+        self,
+        seats: Sequence[Seat],
+        so_far: Callable[[Mapping[Seat, Choice]], None] = lambda choices: None,
+    ) -> list[Choice]:
+        """`so_far` is shown the choices that are in, whenever a model's reply adds one."""
         choices: dict[Seat, Choice] = {}
         prompted: list[Seat] = []
         for_python: dict[tuple[str, int], list[Seat]] = {}
@@ -71,7 +76,16 @@ class DyadicPolicies:
                 cooperated = decision.strategy == "C"
                 shown = float(cooperated) if self._config.exact else math.nan
                 choices[seat] = Choice(cooperated, reasoning=decision.reasoning, p_cooperate=shown)
-        choices |= self._exact(prompted) if self._config.exact else self._sampled(prompted)
+
+        def enter(seat: Seat) -> Dialogue[None]:
+            choices[seat] = yield from self._play(seat)
+            so_far(choices)
+
+        if self._config.exact:
+            choices |= self._exact(prompted)
+        else:
+            self._watch.start_batch(len(prompted))
+            self._client.converse(list(map(enter, self._in_order(prompted))), self._watch.check)
         return [choices[seat] for seat in seats]
 
     def observe(self, seat: Seat) -> DyadicObservation:
@@ -95,17 +109,15 @@ class DyadicPolicies:
         # random() alone is promised to stay the same in every Python, as replays need.
         return sorted(range(len(pack.examples)), key=lambda _: rng.random())[: pack.examples_shown]
 
-    def _sampled(self, seats: list[Seat]) -> dict[Seat, Choice]:
-        self._watch.start_batch(len(seats))
-        # Calls go out in this order, so that each shares a long prefix with the one before.
+    def _in_order(self, seats: list[Seat]) -> list[Seat]:
+        """So that each call shares a long prefix with the one before, and rounds finish in turn."""
         if self._config.stage == "verified":
             seats = sorted(seats, key=lambda seat: self.examples(seat, 1))
         else:
-            seats = sorted(
-                seats, key=lambda seat: (seat.game, seat.cooperate_label, seat.cooperation_first)
-            )
-        choices = self._client.converse([self._play(seat) for seat in seats], self._watch.check)
-        return dict(zip(seats, choices, strict=True))
+            seats = sorted(seats, key=lambda seat: (seat.game, seat.cooperate_label))
+        # A local model reads a prompt once for all the rounds whose calls are in its batch.
+        local = any(llm.backend in ("transformers", "vllm") for llm in self._config.roles.values())
+        return seats if local else sorted(seats, key=lambda seat: seat.step)
 
     def _play(self, seat: Seat) -> Dialogue[Choice]:
         config, prompts, prompt = self._config, self._prompts, self.prompt(seat)
