@@ -4,6 +4,11 @@ from coopsim.analysis.dyadic.attention import correlation_profile, knockout_effe
 from coopsim.analysis.dyadic.comparison import compare, comparison_table, sampling_noise
 from coopsim.analysis.dyadic.cooperation_data import read_cooperation
 from coopsim.analysis.dyadic.diagnostics import bypass_matrix
+from coopsim.analysis.dyadic.individuals import (
+    cluster_phenotypes,
+    individuals_differ,
+    quadrant_profiles,
+)
 from coopsim.analysis.dyadic.matrices import (
     cooperation_matrix,
     game_rates,
@@ -18,6 +23,7 @@ from coopsim.analysis.dyadic.phenotypes import (
     phenotype_scores,
 )
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
+from coopsim.analysis.dyadic.treatments import treatment_effects
 from coopsim.analysis.report.page import NotApplicable
 from coopsim.analysis.statistics.change_points import change_points
 from coopsim.analysis.statistics.effects import effects
@@ -44,6 +50,7 @@ __all__ = [
     "bypass_matrix",
     "change_points",
     "classical_mds",
+    "cluster_phenotypes",
     "clusters",
     "compare",
     "comparison_table",
@@ -57,11 +64,13 @@ __all__ = [
     "game_rates",
     "heading_counts",
     "human_matrix",
+    "individuals_differ",
     "knockout_effects",
     "memory_sentences",
     "nash_matrix",
     "nearest_phenotype",
     "phenotype_scores",
+    "quadrant_profiles",
     "read_cooperation",
     "rule_matrix",
     "sampling_noise",
@@ -69,6 +78,7 @@ __all__ = [
     "swarm_class",
     "swarm_summary",
     "trait_correlations",
+    "treatment_effects",
     "trial_sentiment",
     "trials_needed",
 ]

@@ -111,6 +111,8 @@ def test_a_sample_is_said_and_unreadable_labels_are_counted_not_guessed(run, rea
     assert f"{labels['label'].isna().sum()} of the model's 50 labels" in text
     assert "a random 50 of the texts (scripted test backend" in text
     assert tables["themes"]["share"].tolist() == [1]
+    assert "said yes to every text, so check it: any" in text
+    assert "agree poorly" in read(run.path, ENDGAME, ScriptedBackend("yes"))[2]
     with pytest.raises(InputError, match="neither yes nor no, as in 'Hmm'"):
         read(run.path, {"a": "one", "b": "two"}, ScriptedBackend("Hmm"))
 

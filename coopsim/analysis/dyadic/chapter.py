@@ -1,13 +1,13 @@
 """The one-shot games, and users' files of cooperation by game, in a report."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from coopsim.analysis.dyadic.cooperation_data import read_cooperation
+from coopsim.analysis.dyadic.cooperation_data import CooperationData, read_cooperation
 from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R
 from coopsim.analysis.dyadic.published import COMMIT, DataUnavailable, human_matrix
-from coopsim.analysis.dyadic.sections import matrices, phenotypes
+from coopsim.analysis.dyadic.sections import matrices, people, phenotypes
 from coopsim.analysis.dyadic.sections.diagnostics import dyadic_checks, file_notes
 from coopsim.analysis.dyadic.sections.personalities import DyadicBreakdown
 from coopsim.analysis.dyadic.sources import MatrixSource, pooled_source
@@ -33,8 +33,13 @@ class DyadicChapter(Chapter):
 
     def __init__(self, conditions: Sequence[Condition], inputs: ChapterInputs) -> None:
         super().__init__(conditions, inputs)
-        self._references = [_read_file(*each) for each in inputs.references.items()]
-        self._files = [_read_file(*each) for each in inputs.files.items()]
+        compared, self._data = (
+            {name: read_cooperation(path) for name, path in files.items()}
+            for files in (inputs.references, inputs.files)
+        )
+        self._references, self._files = _sources_in(compared), _sources_in(self._data)
+        self._data |= compared
+        self._whole_files = [_source(*each) for each in self._data.items()]
         self._sources = [*map(pooled_source, conditions), *self._files]
         self._notes = []
         try:
@@ -52,21 +57,29 @@ class DyadicChapter(Chapter):
 
     def checks(self) -> list[Iterable[Content]]:
         found = dyadic_checks(self._sources) if self._sources else ()
-        return [file_notes([*self._files, *self._references]), self._notes, found]
+        return [file_notes(self._whole_files), self._notes, found]
 
     def sections(self) -> list[Section]:
         sources, references = self._sources, self._references
         if not sources:
             return []
+        # A test over games would take one person's many choices for many people's.
+        by_game = [source for source in sources if source.decisions is None]
         return [
             section("Cooperation matrices", matrices.matrices(sources, references)),
-            section("Differences over the same games", matrices.differences(sources)),
+            section("Treatments", people.treatments(self._data)),
+            section(
+                "Differences over the same games", matrices.differences(by_game) if by_game else ()
+            ),
             section("Comparison", matrices.comparison(sources, references)),
             section(
                 "Phenotypes",
                 phenotypes.scores([*sources, *references]),
                 phenotypes.similarity_map(matrices.with_benchmarks(sources, references)),
                 phenotypes.mixtures([*sources, *references]),
+            ),
+            section(
+                "Phenotypes of individuals", people.individual_phenotypes([*sources, *references])
             ),
             section("Verifier", matrices.bypass(self.conditions)),
             section(
@@ -82,9 +95,19 @@ class DyadicChapter(Chapter):
             )
 
 
-def _read_file(name: str, path: Path) -> MatrixSource:
-    data = read_cooperation(path)
+def _sources_in(files: Mapping[str, CooperationData]) -> list[MatrixSource]:
+    """A file with several treatments gives a source for each."""
+    sources = []
+    for name, whole in files.items():
+        arms = [_source(f"{name}: {arm}", data) for arm, data in whole.treatments.items()]
+        sources += arms or [_source(name, whole)]
+    return sources
+
+
+def _source(name: str, data: CooperationData) -> MatrixSource:
     payoffs = None
     if data.R is not None or data.P is not None:
         payoffs = (PAPER_R if data.R is None else data.R, PAPER_P if data.P is None else data.P)
-    return MatrixSource(name, data.matrix, data.variance, payoffs, data.notes)
+    return MatrixSource(
+        name, data.matrix, data.variance, payoffs, data.notes, decisions=data.decisions
+    )

@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+import unicodedata
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,23 @@ import pandas as pd
 
 from coopsim.analysis.dyadic.matrices import as_matrix, game_rates, to_matrix
 from coopsim.analysis.dyadic.published import unlabelled_matrix
+from coopsim.analysis.report.page import listing
 from coopsim.configs.block import plain_key
-from coopsim.configs.files.tables import DelimitedFile, Row, TableCell, read_delimited
-from coopsim.errors import InputError
+from coopsim.configs.files.tables import (
+    PERSON_COLUMNS,
+    DelimitedFile,
+    Record,
+    Row,
+    TableCell,
+    read_delimited,
+)
+from coopsim.errors import InputError, one_line
 
 MAX_GAMES = 100_000
 _RATE_COLUMNS = ("cooperation", "cooperation_rate", "cooperated")
 _ACTION_COLUMNS = ("action", "choice", "decision", "strategy")
+_TREATMENT_COLUMNS, _MOST_TREATMENTS = ("treatment", "condition", "arm"), 50
+_VAGUE_IDS = ("id", "name")
 _ACTIONS = {"c": 1.0, "cooperate": 1.0, "d": 0.0, "defect": 0.0}
 _ANSWERS = _ACTIONS | {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _AXIS_LABEL = re.compile(r"(?:([ST])\s*[=_]?\s*)?(.*)", re.IGNORECASE | re.DOTALL)
@@ -29,6 +40,10 @@ class CooperationData:
     variance: pd.DataFrame | None = None  # known when the file holds single decisions
     R: float | None = None
     P: float | None = None
+    # Where the file names its participants: participant, S, T, cooperated, and any treatment.
+    decisions: pd.DataFrame | None = None
+    # Where it has several, each by its name. The fields above pool them, with the first's R and P.
+    treatments: dict[str, "CooperationData"] = field(default_factory=dict)
 
 
 def read_cooperation(path: Path | str) -> CooperationData:
@@ -47,8 +62,8 @@ def _is_long_header(row: Row) -> bool:
 
 
 def _read_long(table: DelimitedFile) -> CooperationData:
-    records = table.records(_is_long_header)
-    found = [name for name in (*_RATE_COLUMNS, *_ACTION_COLUMNS) if name in records[0]]
+    records, header = table.records(_is_long_header), table.header(_is_long_header)
+    found = [name for name in (*_RATE_COLUMNS, *_ACTION_COLUMNS) if name in header]
     if len(found) != 1:
         raise InputError(
             f"{table.path}: beside S and T there must be one column, cooperation (0 to 1) or "
@@ -61,28 +76,88 @@ def _read_long(table: DelimitedFile) -> CooperationData:
     ).round({"S": 9, "T": 9})
     if rows["S"].nunique() * rows["T"].nunique() > MAX_GAMES:
         raise InputError(f"{table.path}: S and T span more than the limit of {MAX_GAMES:,} games")
-    rates, values = game_rates(rows), rows["cooperated"].dropna()
+    person = _person_column(records)
+    arms = [name for name in _TREATMENT_COLUMNS if any(r[name].text for r in records if name in r)]
+    if person:
+        rows["participant"] = [_filled(table, record, person) for record in records]
+    if arms:
+        rows["treatment"] = [", ".join(_filled(table, r, name) for name in arms) for r in records]
+    notes = []
+    if ignored := [
+        c.text for name, c in header.items() if name not in (*"strp", *found, *arms, person)
+    ]:
+        notes.append(f"Ignored columns, whose rows are pooled: {one_line(', '.join(ignored))}.")
+    if not arms or rows["treatment"].nunique() == 1:
+        return _summarised(rows, notes, *(_fixed_payoff(table, records, name) for name in "rp"))
+    if rows["treatment"].nunique() > _MOST_TREATMENTS:
+        raise InputError(
+            f"{table.path}: {' and '.join(arms)} has over {_MOST_TREATMENTS} values; if it is no "
+            "treatment, rename the column"
+        )
+    treatments = {}
+    for name, own in rows.groupby("treatment", sort=False):
+        payoffs = [_fixed_payoff(table, [records[i] for i in own.index], each) for each in "rp"]
+        treatments[name] = _summarised(own, [], *payoffs)
+    notes.append(f"Its {len(treatments)} treatments are analysed apart: {listing(treatments)}.")
+    # Not merged, since designs do name their cells AB and Ab.
+    spelt = {name: unicodedata.normalize("NFKC", name).casefold().strip(".") for name in treatments}
+    if alike := [name for name, plain in spelt.items() if list(spelt.values()).count(plain) > 1]:
+        notes.append(
+            f"These differ only in spelling; if they are one, correct it: {listing(alike)}."
+        )
+    first, *rest = treatments.values()
+    if any((each.R, each.P) != (first.R, first.P) for each in rest):
+        notes.append("They differ in R or P, so equal S and T are not the same game in each.")
+    return replace(_summarised(rows, notes, first.R, first.P), treatments=treatments)
+
+
+def _person_column(records: list[Record]) -> str | None:
+    """An `id` that is new in every row, or a column with one value, tells no people apart."""
+    for name in sorted(PERSON_COLUMNS, key=lambda name: name in _VAGUE_IDS):
+        distinct = len({record[name].text for record in records if name in record} - {""})
+        if distinct > 1 and not (name in _VAGUE_IDS and distinct == len(records)):
+            return name
+    return None
+
+
+def _filled(table: DelimitedFile, record: Record, column: str) -> str:
+    if not record[column].text:
+        raise table.error(record[column], f"under {column} is blank; every row needs one")
+    return record[column].text
+
+
+def _summarised(
+    rows: pd.DataFrame, more_notes: list[str], R: float | None, P: float | None
+) -> CooperationData:
+    people, values = "participant" in rows, rows["cooperated"].dropna()
+    each = (
+        rows.groupby(["S", "T", "participant"])["cooperated"].mean().reset_index()
+        if people
+        else rows
+    )
+    rates = game_rates(each)
     notes = [f"Read as long form: {len(rows):,} rows for {len(rates):,} games."]
+    if people:
+        notes.append(
+            f"Each of its {rows['participant'].nunique():,} participants counts once in a game."
+        )
     if len(values) < len(rows):
         notes.append(f"Rows left out because the value is blank: {len(rows) - len(values):,}.")
-    single_decisions = values.isin([0, 1]).all()
-    if not single_decisions and rates["decisions"].max() > 1:
+    known_noise = people or values.isin([0, 1]).all()
+    if not known_noise and rates["decisions"].max() > 1:
         notes.append("A game's several rates were averaged with equal weights.")
-    return CooperationData(
-        to_matrix(rates["cooperation"]),
-        tuple(notes),
-        to_matrix(rates["variance"]) if single_decisions else None,
-        *(_fixed_payoff(table, records, name) for name in "rp"),
-    )
+    variance = to_matrix(rates["variance"]) if known_noise else None
+    matrix = to_matrix(rates["cooperation"])
+    return CooperationData(matrix, (*notes, *more_notes), variance, R, P, rows if people else None)
 
 
-def _fixed_payoff(
-    table: DelimitedFile, records: list[dict[str, TableCell]], name: str
-) -> float | None:
+def _fixed_payoff(table: DelimitedFile, records: list[Record], name: str) -> float | None:
     cells = [record[name] for record in records if name in record and not record[name].missing]
     for cell in cells:
         if table.number(cell) != table.number(cells[0]):
-            raise table.error(cell, f"is a second value of {name.upper()}; use one file for each")
+            raise table.error(
+                cell, f"is a second value of {name.upper()}; give each its own treatment"
+            )
     return table.number(cells[0]) if cells else None
 
 

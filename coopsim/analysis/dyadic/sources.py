@@ -19,6 +19,7 @@ class MatrixSource:
     payoffs: tuple[float, float] | None = None  # R and P, where they are known
     notes: tuple[str, ...] = ()
     condition: Condition | None = None
+    decisions: pd.DataFrame | None = None  # of a file that names its participants
 
     @property
     def R_and_P(self) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from coopsim.analysis.report.page import Caution, Content, Table, listing
 from coopsim.analysis.statistics.intervals import mean_interval
 
 _MOST_PERIODS, _TEXTS_IN_A_PERIOD = 50, 20
+_ENOUGH_LABELS, _FAIR_KAPPA = 20, 0.4
 _WHOSE = ["theme", "coded_by", "condition"]
 
 
@@ -67,6 +68,14 @@ def model_labels(labels: pd.DataFrame) -> Iterator[Content]:
         luck = model * keyword + (1 - model) * (1 - keyword)
         kappa = (agree - luck) / (1 - luck) if luck < 1 else math.nan
         rows.append({"theme": theme, "texts": len(both), "agreement": agree, "kappa": kappa})
+    always = labels.groupby("theme", sort=False)["label"].agg(["mean", "count"])
+    if themes := list(always.index[(always["mean"] == 1) & (always["count"] >= _ENOUGH_LABELS)]):
+        yield Caution(f"The model said yes to every text, so check it: {listing(themes)}.")
+    if poor := [row["theme"] for row in rows if row["kappa"] < _FAIR_KAPPA]:
+        yield Caution(
+            f"The model and the keywords agree poorly (kappa under {_FAIR_KAPPA}), so at least one "
+            f"of them misses the theme: {listing(poor)}."
+        )
     if rows:
         caption = "How often the model and the keywords agree on a text, and Cohen's kappa."
         yield Table("theme-agreement", caption, pd.DataFrame(rows))

@@ -1,0 +1,107 @@
+"""Treatments of a study with people, and the phenotypes of single people or agents."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.cooperation_data import CooperationData
+from coopsim.analysis.dyadic.individuals import (
+    cluster_phenotypes,
+    individuals_differ,
+    quadrant_profiles,
+)
+from coopsim.analysis.dyadic.matrices import cooperation_values
+from coopsim.analysis.dyadic.sources import MatrixSource
+from coopsim.analysis.dyadic.treatments import treatment_effects
+from coopsim.analysis.report.conditions import Condition, spread
+from coopsim.analysis.report.page import Content, NotApplicable, Table, listing
+from coopsim.analysis.statistics.intervals import SIGNIFICANCE
+
+_FEWEST_PEOPLE, _FEWEST_GAMES, _MOST_DECISIONS = 10, 4, 20_000
+
+
+class _Players(NamedTuple):
+    name: str
+    decisions: pd.DataFrame  # participant, S, T, cooperated
+    R_and_P: tuple[float, float]
+
+
+def treatments(files: Mapping[str, CooperationData]) -> Iterator[Content]:
+    for name, data in files.items():
+        if data.treatments and data.decisions is not None:
+            frame = treatment_effects(data.decisions)
+            caption = (
+                f"Cooperation in each treatment of {name}, and its difference from the first over "
+                "the games that both have. Only games that two or more people played count. The "
+                "95% intervals and Holm's corrected p take the participant as the unit; if people "
+                "learnt from each other in sessions, they are too narrow."
+            )
+            yield Table("treatments", caption, frame, {"p_holm": "corrected p"})
+
+
+def individual_phenotypes(sources: Sequence[MatrixSource]) -> Iterator[Content]:
+    known = [source for source in sources if source.condition or source.decisions is not None]
+    if len(spread(known)) < len(known):
+        yield f"{len(spread(known))} of {len(known):,} sources are clustered."
+    clusters, members, refusals = [], [], dict[str, list[str]]()
+    for source in spread(known) if known else ():
+        decisions = _decisions_of(source.condition) if source.condition else source.decisions
+        try:
+            found, each = _clustered(_Players(source.name, decisions, source.R_and_P))
+        except NotApplicable as reason:
+            refusals.setdefault(str(reason), []).append(source.name)
+        else:
+            clusters.append(found)
+            members.append(each)
+    for why, names in refusals.items():
+        yield f"No clusters for {listing(names)}: {why}"
+    if clusters:
+        caption = (
+            "Up to five k-means clusters of single participants or agents, by their cooperation in "
+            "the four kinds of game; games on the lines between those are left out. A cluster is "
+            "named for the ideal nearest to its centre. Five is the number found in people, and "
+            "fewer types are split in several. The incomplete lack a kind of game, and take the "
+            "others' mean for it. The p is that of everyone playing alike. Of a large study, the "
+            f"first trials are read, up to about {_MOST_DECISIONS:,} decisions."
+        )
+        yield Table("individual-phenotypes", caption, pd.concat(clusters, ignore_index=True))
+        frame = pd.concat(members, ignore_index=True)
+        yield Table("individuals", "Each one's profile and phenotype:", frame, shown=False)
+
+
+def _clustered(players: _Players) -> tuple[pd.DataFrame, pd.DataFrame]:
+    name, decisions, payoffs = players
+    profiles = quadrant_profiles(decisions, "participant", *payoffs)
+    games = decisions.groupby("participant")["cooperated"].count()
+    if len(profiles) < _FEWEST_PEOPLE or games.median() < _FEWEST_GAMES:
+        raise NotApplicable(
+            f"that needs {_FEWEST_PEOPLE} players with about {_FEWEST_GAMES} decisions each."
+        )
+    if (p := individuals_differ(decisions, "participant", *payoffs)) > SIGNIFICANCE:
+        raise NotApplicable("the players differ no more than if all played alike.")
+    clusters, phenotypes, _ = cluster_phenotypes(profiles)
+    incomplete = profiles.isna().any(axis=1).groupby(phenotypes).sum()
+    clusters = clusters.assign(incomplete=clusters["phenotype"].map(incomplete), p=p)
+    members = profiles.assign(phenotype=phenotypes).reset_index()
+    for frame in (clusters, members):
+        frame.insert(0, "source", name)
+    return clusters, members
+
+
+def _decisions_of(condition: Condition) -> pd.DataFrame:
+    """A participant is one player in every seat and trial. An agent lives for one trial."""
+    frames: list[Any] = []
+    for number, trial in sorted(condition.trials.items()):
+        agents = trial.run.read_agents()
+        who = f"trial {number}, agent " + agents["agent_id"].astype(str)
+        if "participant" in agents:
+            table = agents["personality"].astype(str) + " "
+            person = agents["participant"].astype(object)
+            who = who.mask(person.notna(), table + person.astype(str))
+        frames.append(
+            agents[["S", "T"]].assign(participant=who, cooperated=cooperation_values(agents))
+        )
+        if sum(map(len, frames)) >= _MOST_DECISIONS:
+            break
+    return pd.concat(frames, ignore_index=True)
