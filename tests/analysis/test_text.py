@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse, stats
 
 from coopsim.analysis import change_points, distinctive_words
-from coopsim.analysis.text.words import Vocabulary, terms_of
+from coopsim.analysis.text.words import TermTable, terms_of
 
 
 def within_chance(alarms, tries):
@@ -74,15 +74,15 @@ def test_shares_are_of_texts_and_a_phrase_is_listed_once():
 def test_a_word_of_one_condition_is_not_taken_for_its_defectors():
     texts = ["history"] * 10 + ["fresh"] * 10
     defected, condition = [1] * 8 + [0] * 2 + [1] * 2 + [0] * 8, [0] * 10 + [1] * 10
-    assert len(Vocabulary(texts).setting_apart(defected)) == 1
-    assert Vocabulary(texts).setting_apart(defected, within=condition).empty
+    assert len(TermTable(texts).setting_apart(defected)) == 1
+    assert TermTable(texts).setting_apart(defected, within=condition).empty
 
 
 @pytest.mark.parametrize(("agents", "share", "mixing"), [(12, 0.5, 0.1), (50, 0.1, 50)])
 def test_agents_own_habits_of_speech_are_seldom_significant(agents, share, mixing):
     """Each agent has its favourite words and its own rate of defection, with no link between."""
     rng, agent, alarms = np.random.default_rng(1), np.repeat(np.arange(agents), 10), 0
-    vocabulary = Vocabulary.__new__(Vocabulary)
+    vocabulary = TermTable.__new__(TermTable)
     vocabulary.terms = [f"w{place}" for place in range(60)]
     for _ in range(100):
         odds = rng.normal(-2, 1.3, 60) + rng.normal(0, 1.2, (agents, 60))

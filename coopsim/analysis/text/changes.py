@@ -9,7 +9,7 @@ import pandas as pd
 from coopsim.analysis.report.page import Content, Table
 from coopsim.analysis.statistics.change_points import ALPHA, FEWEST_STEPS, LEAST_CHANGE
 from coopsim.analysis.text.reading import WINDOW, Change
-from coopsim.analysis.text.words import Vocabulary
+from coopsim.analysis.text.words import TermTable
 from coopsim.errors import one_line
 
 _MOST_EXPLAINED, _TERMS, _QUOTES, _LONGEST_QUOTE = 20, 4, 3, 600
@@ -28,7 +28,7 @@ def explain_changes(changes: Sequence[Change]) -> Explained:
     for rank, (facts, texts) in enumerate(by_size):
         row, later = dict(facts), (texts["step"] >= facts["step"]).to_numpy()
         if rank < _MOST_EXPLAINED and later.any() and not later.all():
-            vocabulary, fell = Vocabulary(texts["text"]), facts["after"] < facts["before"]
+            vocabulary, fell = TermTable(texts["text"]), facts["after"] < facts["before"]
             for when, side in (("before", ~later), ("after", later)):
                 terms = vocabulary.setting_apart(side, top=_TERMS)
                 terms = terms[terms["difference"] >= _CLEAR_DIFFERENCE]

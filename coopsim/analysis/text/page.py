@@ -12,7 +12,7 @@ from coopsim.analysis.text.changes import change_tables, explain_changes, headli
 from coopsim.analysis.text.figures import shares_figure
 from coopsim.analysis.text.language import foreign_language
 from coopsim.analysis.text.reading import BY_KEYWORDS, PERIODS, StudyReading
-from coopsim.analysis.text.words import FEWEST_UNITS, Vocabulary
+from coopsim.analysis.text.words import FEWEST_UNITS, TermTable
 
 _MOST_LINES, _MOST_PANELS, _MOST_MARKS, _TERMS = 8, 12, 12, 8
 _CHOICES = {1.0: "cooperators", 0.0: "defectors"}
@@ -80,7 +80,7 @@ def _over_time(
 
 
 def _words(sample: pd.DataFrame) -> Iterator[Content]:
-    vocabulary = Vocabulary(sample["text"])
+    vocabulary = TermTable(sample["text"])
     if sample["trial"].nunique() >= FEWEST_UNITS:
         unit, about = sample["trial"], "The trial is the unit."
     else:

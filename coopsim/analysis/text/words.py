@@ -42,7 +42,7 @@ def terms_of(text: str) -> set[str]:
     return terms
 
 
-class Vocabulary:
+class TermTable:
     """Which of the commonest terms each text holds."""
 
     def __init__(self, texts: Iterable[str]) -> None:
@@ -158,7 +158,7 @@ def distinctive_words(
     `unit` names the column of independent units, such as `trial` or `agent_id`. It gives `p`.
     """
     rows = table.dropna(subset=[text, by])
-    vocabulary = Vocabulary(rows[text])
+    vocabulary = TermTable(rows[text])
     units = None if unit is None else rows[unit]
     found = {
         group: vocabulary.setting_apart(rows[by] == group, unit=units, top=top)
