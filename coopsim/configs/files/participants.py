@@ -20,10 +20,10 @@ from coopsim.errors import InputError, one_line
 _BOUND = r"\s*([-+−–]?\d+(?:[.,]\d+)?)\s*%?\s*"
 # "agreeableness (1 to 5)", "risk [-3..3]", "trust (%)"
 _SCALE = re.compile(
-    rf"(.+?)[\s_]*[(\[\uff08](?:{_BOUND}(?:_?to_?|[-–—_…]|\.\.\.?|(?<=\s)){_BOUND}|\s*%\s*)[)\]\uff09]",
+    rf"(.+?)[\s_]*[(\[](?:{_BOUND}(?:_?to_?|[-–—_…]|\.\.\.?|(?<=\s)){_BOUND}|\s*%\s*)[)\]]",
     re.IGNORECASE | re.DOTALL,
 )
-_AS_TEXT = re.compile(r"(.+?)[\s_]*[(\[\uff08]text[)\]\uff09]", re.IGNORECASE | re.DOTALL)
+_AS_TEXT = re.compile(r"(.+?)[\s_]*[(\[]text[)\]]", re.IGNORECASE | re.DOTALL)
 # What survey tools add, and what could identify a person, in letters alone.
 _BOOKKEEPING = re.compile(
     r"(start|end|recorded)date|date(submitted|started|lastaction)|(start|completion)time|timestamp"
