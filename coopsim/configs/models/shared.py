@@ -5,14 +5,14 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from coopsim.compat import NEWEST_EDITION
+from coopsim.compat import NEWEST_EDITION, as_of
 from coopsim.configs.block import BadKey, Block, Whole, plain_key
 from coopsim.configs.controls import Control
 from coopsim.configs.llm import SAMPLING_KEYS, BudgetConfig, LlmConfig
 from coopsim.configs.offers import Asking
 from coopsim.configs.packs import Pack, Turns, turn_placeholders
 from coopsim.configs.personality import Personality, Unit
-from coopsim.configs.population import head_counts
+from coopsim.configs.population import counts_by_definition
 from coopsim.kinds import kind_named
 from coopsim.kinds.record import Kind
 
@@ -126,7 +126,8 @@ class RunConfig(Block):
 
     @property
     def counts(self) -> dict[str, int]:
-        return head_counts(self.population, self.population_size)
+        count = as_of(self.edition, counts_by_definition)
+        return count(self.population, self.personalities, self.model, self.population_size)
 
     def decider(self, personality: Personality) -> Decider:
         if personality.policy is not None:

@@ -15,12 +15,14 @@ from coopsim.agents.dyadic.roster import DyadicRoster
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
 from coopsim.agents.replies.unreadable import quoted
 from coopsim.agents.roster import stream
+from coopsim.compat import as_of
 from coopsim.configs.models.dyadic import DyadicConfig
 from coopsim.errors import CoopsimError
 from coopsim.games import Game, other_label
 from coopsim.llm.backend import Backend
 from coopsim.model.base import CoopModel, Seed
 from coopsim.model.collector import ArrayCollector, Column
+from coopsim.model.dyadic.labels import random_labels
 
 _DECISIONS_AT_ONCE = 10_000
 _DEFAULT = {name: field.default for name, field in DyadicConfig.model_fields.items()}
@@ -87,7 +89,8 @@ class DyadicModel(CoopModel[DyadicConfig]):
         places = np.arange(size)
         labels = places % 2 * (self.config.labels == "balanced")
         if self.config.labels == "random":
-            labels = stream(seed, "labels", step).integers(2, size=size)
+            draw = as_of(self.config.edition, random_labels)
+            labels = draw(stream(seed, "labels", step), size, self.config.exact)
         # Each round has both orders in a game, and two rounds cross them with the labels.
         first = ((places + places // 2 + step) % 2 == 1) | (self.config.outcome_order == "fixed")
         return [
