@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from coopsim.model.swarm.model import SwarmModel
     from coopsim.runs.attention.folder import load_attention
     from coopsim.runs.attention.study import run_attention
+    from coopsim.runs.export.writing import export
     from coopsim.runs.folder.loading import Run, Sweep, load_run
     from coopsim.runs.folder.saving import save_run
     from coopsim.runs.report import write_report
@@ -35,6 +36,7 @@ __all__ = [
     "SwarmModel",
     "SwarmObservation",
     "Sweep",
+    "export",
     "export_animation",
     "load_attention",
     "load_run",
@@ -59,6 +61,7 @@ _HOMES = {
     "runs.attention.folder": ("load_attention",),
     "runs.attention.study": ("run_attention",),
     "runs.swarm.animate": ("export_animation",),
+    "runs.export.writing": ("export",),
     "runs.report": ("write_report",),
     "runs.folder.saving": ("save_run",),
     "runs.folder.loading": ("Run", "Sweep", "load_run"),

@@ -39,7 +39,9 @@ NoReport = Annotated[bool, typer.Option("--no-report", help="Write the data only
 
 @app.command()
 def run(
-    config: ConfigArgument,
+    config: Annotated[
+        str, typer.Argument(help="A config file, a preset's name, or a folder of results.")
+    ],
     assignments: Set = None,
     out: Out = None,
     dry_run: DryRun = False,
@@ -55,13 +57,17 @@ def run(
         bool, typer.Option("--accept-lost-calls", help="Go on although paid calls are missing.")
     ] = False,
 ) -> None:
-    """Run a config or a preset, single or swept. The same command again resumes."""
+    """Run a config, a preset or a folder's study. The same command again resumes."""
     from coopsim.configs.reading import parse_overrides
     from coopsim.runs import study, terminal
+    from coopsim.runs.sweep.coordinator import RunOptions
+    from coopsim.runs.sweep.shards import Shard
 
     overrides = parse_overrides(assignments or ())
     if dry_run:
-        print(terminal.describe_estimate(study.prepare(config, overrides)))
+        part = None if shard is None else Shard.parse(shard)
+        options = RunOptions(False, workers, executor, part, None, accept_lost_calls)
+        print(terminal.describe_estimate(study.dry_run(config, out, overrides, options)))
         return
     result = study.run(
         config,
@@ -87,6 +93,21 @@ def replay(
 
     result = study.replay(folder, out, report=not no_report)
     print(f"Rebuilt from the journal, with no call made.\n{terminal.describe_result(result)}")
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run or a sweep.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")],
+    format: Annotated[str, typer.Option(metavar="csv|parquet|dta", help="Of the tables.")] = "csv",
+) -> None:
+    """Write tidy tables, the calls as text and the network, for R, Stata and Gephi."""
+    from coopsim.runs.export import writing
+
+    written = (
+        path.relative_to(out.expanduser()) for path in writing.export(folder, out, format=format)
+    )
+    print(f"Wrote to {out}: {', '.join(dict.fromkeys(path.parts[0] for path in written))}")
 
 
 @app.command()
@@ -289,7 +310,7 @@ def probe(
 
     sides = probing.plan_probe(name, config, parse_overrides(assignments or ()))
     if dry_run:
-        print(terminal.describe_estimate(probing.as_study(sides)))
+        print(terminal.describe_estimate(probing.price_probe(sides, out)))
         return
     page, path = probing.probe(sides, out)
     print(f"{terminal.describe_page(page)}\n\nReport: {path}")

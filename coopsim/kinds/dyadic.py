@@ -14,5 +14,6 @@ DYADIC = Kind(
     samples="coopsim.model.dyadic.samples:sample_observations",
     rehearsal="coopsim.model.dyadic.rehearsal:prompts_to_rehearse",
     probe="coopsim.runs.dyadic.probe:DyadicProbe",
+    export="coopsim.runs.dyadic.export:DyadicExport",
     view="coopsim.server.dyadic.view:DyadicView",
 )

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from coopsim.configs.models.shared import RunConfig
     from coopsim.model.base import CoopModel
     from coopsim.model.preflight import Rehearsal
+    from coopsim.runs.export.parts import ExportParts
     from coopsim.runs.probe_scene import ProbeScene
     from coopsim.server.model_view import ModelView
 
@@ -54,4 +55,5 @@ class Kind:
     check_size: "Part[Callable[[Any], None] | None]" = Part()  # refuses a config too large to run
     rehearsal: "Part[Rehearsal | None]" = Part()
     probe: "Part[type[ProbeScene] | None]" = Part()
+    export: "Part[type[ExportParts]]" = Part("coopsim.runs.export.parts:ExportParts")
     view: "Part[type[ModelView] | None]" = Part()

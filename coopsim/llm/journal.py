@@ -85,6 +85,12 @@ def show_messages(messages: Any) -> str:
     return "\n\n".join(f"[{role}]\n{content}" for role, content in messages)
 
 
+def _bounds(steps: int | range | None) -> tuple[int, int]:
+    if steps is None:
+        return -(2**62), 2**62
+    return (steps.start, steps.stop) if isinstance(steps, range) else (int(steps), int(steps) + 1)
+
+
 def _first_difference(recorded: dict[str, Any], asked: dict[str, Any]) -> str:
     name = next(name for name in asked | recorded if recorded.get(name) != asked.get(name))
     if name != "messages":
@@ -176,15 +182,21 @@ class Journal:
             row = self._db.execute(f"{query} LIMIT 1").fetchone()
         return row and CallKey(*row)
 
-    def usage_by_agent(self) -> pd.DataFrame:
+    def calls_by_step(self) -> dict[int, int]:
+        with self._access():
+            return dict(self._db.execute("SELECT step, COUNT(*) FROM calls GROUP BY 1 ORDER BY 1"))
+
+    def usage_by_agent(self, steps: range | None = None) -> pd.DataFrame:
         """Calls to models, their tokens, and their dollars where all have a price."""
         query = """
             SELECT agent_id, role, COUNT(*) AS calls, TOTAL(input_tokens) AS input_tokens,
                 TOTAL(output_tokens + thinking_tokens) AS output_tokens,
+                TOTAL(cached_tokens) AS cached_tokens,
                 CASE WHEN COUNT(usd) = COUNT(*) THEN TOTAL(usd) END AS usd
-            FROM calls WHERE role != ? GROUP BY agent_id, role"""
+            FROM calls WHERE role != ? AND step >= ? AND step < ? GROUP BY agent_id, role"""
+        wanted = [POLICY_ROLE, *_bounds(steps)]
         with self._access():
-            return pd.read_sql_query(query, self._db, params=[POLICY_ROLE]).astype({"usd": float})
+            return pd.read_sql_query(query, self._db, params=wanted).astype({"usd": float})
 
     def reading(self, key: CallKey, reply: Reply) -> Reading | None:
         with self._access():
@@ -202,10 +214,11 @@ class Journal:
             row = (*key, time.time(), error)
             self._db.execute("INSERT INTO failures VALUES (?,?,?,?,?,?)", row)
 
-    def read(self, *, step: int | None = None, agent_id: int | None = None) -> pd.DataFrame:
+    def read(self, *, step: int | range | None = None, agent_id: int | None = None) -> pd.DataFrame:
         """A row per call, by step and agent, and then in the order asked."""
-        wanted = {k: int(v) for k, v in (("step", step), ("agent_id", agent_id)) if v is not None}
-        condition = " AND ".join(f"{name} = :{name}" for name in wanted) or "1"
+        condition, wanted = "step >= ? AND step < ?", [*_bounds(step)]
+        if agent_id is not None:
+            condition, wanted = f"{condition} AND agent_id = ?", [*wanted, int(agent_id)]
         with self._access():
             joined = "calls NATURAL LEFT JOIN readings NATURAL LEFT JOIN thoughts"
             query = f"SELECT * FROM {joined} WHERE {condition} ORDER BY 1, 2, calls.rowid"

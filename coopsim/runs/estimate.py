@@ -1,55 +1,213 @@
 """What a study would ask and cost, worked out without calling anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from coopsim.agents.expected_calls import ExpectedCalls, Range
 from coopsim.agents.roster import Roster
+from coopsim.configs.llm import BudgetConfig
 from coopsim.configs.models.shared import RunConfig
-from coopsim.configs.study.plan import Study
+from coopsim.configs.study.identity import without_operational_keys
+from coopsim.configs.study.plan import Study, SweepCell, trial_seed
 from coopsim.errors import InputError
 from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.journal import show_messages
-from coopsim.llm.pricing import cost
+from coopsim.llm.pricing import cost, token_range
 from coopsim.model.preflight import check_new_run
+from coopsim.runs.folder.spending import Spending, spent_in
+from coopsim.runs.pilot import AMOUNTS, PilotRun, read_pilot
 
 
 @dataclass
 class CostEstimate:
-    """Each range runs from a frugal case to one where every reply uses all its `max_tokens`."""
+    """What is left to do. Without a pilot, each range runs from a frugal case to one where every
+    reply uses all its `max_tokens`."""
 
+    budget: BudgetConfig | None = None
     runs: int = 0
+    complete_runs: int = 0
+    spent: Spending = field(default_factory=Spending)
     calls: Range = (0, 0)
     most_calls: int = 0  # if every reply were rejected until the last attempt
     input_tokens: Range = (0, 0)
     output_tokens: Range = (0, 0)
     usd: Range = (0, 0)
     unpriced: set[str] = field(default_factory=set)
-    prompts: dict[str, str] = field(default_factory=dict)
+    # What the figures rest on: "guessed", "measured", or "borrowed" from another condition.
+    grounds: set[str] = field(default_factory=set)
+    prompts: dict[str, str] = field(default_factory=dict)  # an example for each role
+    examples: dict[str, dict[str, str]] = field(default_factory=dict)  # by condition and role
 
 
-def estimate(study: Study) -> CostEstimate:
-    total = CostEstimate()
+class _Guess(NamedTuple):
+    """One role's calls in one run, over all personalities."""
+
+    number: np.ndarray  # low and high, as are the tokens of each call
+    input_tokens: np.ndarray
+    output_tokens: np.ndarray
+    most: float
+    example_tokens: float
+    examples: list[str]
+
+
+class _Measure(NamedTuple):
+    """One role's calls in one condition's pilot."""
+
+    guess: _Guess
+    setting: str  # what another condition must share to be priced from it
+    steps: int
+    calls_per_guessed: float | None  # None until a step is finished
+    each_call: pd.Series
+    each_later_call: pd.Series
+
+
+def estimate(study: Study, stored: Mapping[str, Path] | None = None) -> CostEstimate:
+    """`stored` says where the runs that have started lie."""
+    total, cells = CostEstimate(study.cells[0].config.budget), []
     for cell in study.cells:
-        config = cell.config
-        check_new_run(config)
-        total.runs += cell.trials
-        for role, count, inputs, outputs, example, most_attempts in _calls(config):
-            llm, calls = config.roles[role], cell.trials * np.array(count)
-            total.calls = _plus(total.calls, calls)
-            total.most_calls += round(max(calls[0] * most_attempts, calls[1]))
-            total.input_tokens = _plus(total.input_tokens, calls * inputs)
-            total.output_tokens = _plus(total.output_tokens, calls * outputs)
-            each = [cost(llm, round(i), round(o)) for i, o in zip(inputs, outputs, strict=True)]
-            if None in each:
-                total.unpriced.add(llm.model)
-            else:
-                total.usd = _plus(total.usd, calls * np.array(each))
-            raw = llm.chat_format and apply_chat_format(llm.chat_format, example)
-            total.prompts.setdefault(role, raw or show_messages(example))
+        check_new_run(cell.config)
+        pilots, guesses = [], _guesses(cell.config)
+        for trial in range(1, cell.trials + 1):
+            if folder := (stored or {}).get(cell.run_name(trial)):
+                seed = trial_seed(cell.config.seed or 0, trial)
+                pilots.append(read_pilot(folder, cell.config.model_copy(update={"seed": seed})))
+                total.spent = total.spent.plus(spent_in(folder, cell.config.roles))
+        cells.append((cell, guesses, pilots, _measures(cell.config, guesses, pilots)))
+    every_measure = [measure for *_, measures in cells for measure in measures.values()]
+    for cell, guesses, pilots, measures in cells:
+        unfinished = [pilot for pilot in pilots if not pilot.complete]
+        total.complete_runs += len(pilots) - len(unfinished)
+        total.runs += cell.trials - len(pilots) + len(unfinished)
+        label = ", ".join(f"{key}={value}" for key, value in cell.parameters.items())
+        total.examples[label] = {role: "\n".join(each.examples) for role, each in guesses.items()}
+        for role, guess in guesses.items():
+            total.prompts.setdefault(role, guess.examples[0])
+            measure = measures.get(role) or _nearest(cell.config, role, guess, every_measure)
+            held = [pilot.every_call["calls"].get(role, 0) for pilot in unfinished]
+            if held := held + [0] * (cell.trials - len(pilots)):
+                _add(total, cell, role, guess, measure, np.array(held))
+                borrowed = "borrowed" if measure else "guessed"
+                total.grounds.add("measured" if role in measures else borrowed)
     return total
+
+
+def _add(
+    total: CostEstimate,
+    cell: SweepCell,
+    role: str,
+    guess: _Guess,
+    measure: _Measure | None,
+    held: np.ndarray,
+) -> None:
+    """Add a role's calls in a condition's unfinished runs, which already hold these many."""
+    llm, number = cell.config.roles[role], guess.number
+    inputs, outputs, cached = guess.input_tokens, guess.output_tokens, np.zeros(2)
+    if measure:
+        if measure.calls_per_guessed is not None:
+            number = np.full(2, number[0] * measure.calls_per_guessed)
+        # Steps beyond the pilot's may be more like its later ones, as memories fill.
+        longer = cell.config.last_step > measure.steps
+        usual = [measure.each_call, measure.each_later_call if longer else measure.each_call]
+        each = pd.DataFrame(usual).sort_values("input_tokens")
+        scale = guess.example_tokens / measure.guess.example_tokens
+        inputs, cached = (scale * each[f"{kind}_tokens"].to_numpy() for kind in ("input", "cached"))
+        outputs = each["output_tokens"].to_numpy()
+    calls = np.maximum(number - held[:, None], 0).sum(axis=0)
+    total.calls = _plus(total.calls, calls)
+    total.most_calls += round(max(np.maximum(guess.most - held, 0).sum(), calls[1]))
+    total.input_tokens = _plus(total.input_tokens, calls * inputs)
+    total.output_tokens = _plus(total.output_tokens, calls * outputs)
+    each_call = zip(inputs, outputs, cached, strict=True)
+    prices = [cost(llm, round(i), round(o), round(c)) for i, o, c in each_call]
+    if None in prices:
+        total.unpriced.add(llm.model)
+    else:
+        total.usd = _plus(total.usd, calls * np.array(prices))
+
+
+def _guesses(config: RunConfig) -> dict[str, _Guess]:
+    by_role: dict[str, list[ExpectedCalls]] = {}
+    for calls in _calls(config):
+        by_role.setdefault(calls.role, []).append(calls)
+    return {
+        role: _pooled(groups, config.roles[role].chat_format) for role, groups in by_role.items()
+    }
+
+
+def _pooled(groups: Sequence[ExpectedCalls], chat_format: str | None) -> _Guess:
+    numbers = np.array([group.number for group in groups], float)
+    weights = np.maximum(numbers, 1e-9)
+    sizes = [np.mean(token_range(group.example)) for group in groups]
+    shown = (
+        apply_chat_format(chat_format, group.example)
+        if chat_format
+        else show_messages(group.example)
+        for group in groups
+    )
+    return _Guess(
+        numbers.sum(axis=0),
+        np.average([group.input_tokens for group in groups], axis=0, weights=weights),
+        np.average([group.output_tokens for group in groups], axis=0, weights=weights),
+        sum(max(group.number[0] * group.most_attempts, group.number[1]) for group in groups),
+        float(np.average(sizes, weights=weights[:, 0])),
+        list(dict.fromkeys(shown)),
+    )
+
+
+def _measures(
+    config: RunConfig, guesses: Mapping[str, _Guess], pilots: Sequence[PilotRun]
+) -> dict[str, _Measure]:
+    so_far = {
+        n: _guesses(config.ending_at(n)) for n in {pilot.steps for pilot in pilots if guesses} if n
+    }
+    measures = {}
+    for role, guess in guesses.items() if pilots else ():
+        every = _total([pilot.every_call for pilot in pilots], role)
+        if not every["calls"]:
+            continue
+        finished = _total([pilot.finished_steps for pilot in pilots], role)
+        later = _total([pilot.later_half for pilot in pilots], role)
+        later = later if later["calls"] else every
+        guessed = sum(so_far[pilot.steps][role].number[0] for pilot in pilots if pilot.steps)
+        measures[role] = _Measure(
+            guess,
+            _setting(config, role, guess),
+            max(pilot.steps for pilot in pilots),
+            finished["calls"] / guessed if guessed else None,
+            every / every["calls"],
+            later / later["calls"],
+        )
+    return measures
+
+
+def _total(tables: Sequence[pd.DataFrame], role: str) -> pd.Series:
+    rows = (table.loc[role] for table in tables if role in table.index)
+    return sum(rows, pd.Series(0.0, AMOUNTS))
+
+
+def _setting(config: RunConfig, role: str, guess: _Guess) -> str:
+    """The model, and what is asked of it: these decide how much it writes, and how often."""
+    llm = without_operational_keys(config.roles[role].model_dump(mode="json"))
+    llm.pop("temperature")
+    retries = round(guess.most / max(guess.number[0], 1e-9), 3)
+    least = round(guess.output_tokens[0])
+    return str([config.model, role, sorted(config.roles), llm, retries, least])
+
+
+def _nearest(
+    config: RunConfig, role: str, guess: _Guess, measures: Sequence[_Measure]
+) -> _Measure | None:
+    setting = _setting(config, role, guess)
+    return min(
+        (measure for measure in measures if measure.setting == setting),
+        key=lambda measure: abs(measure.guess.example_tokens - guess.example_tokens),
+        default=None,
+    )
 
 
 def _plus(total: Range, more: np.ndarray) -> Range:

@@ -11,7 +11,7 @@ from typing import Any
 from coopsim.agents.python_policy import load_policy, source_digest
 from coopsim.agents.roster import default_rule_notes
 from coopsim.configs.models.shared import RunConfig
-from coopsim.configs.study.identity import difference, experiment
+from coopsim.configs.study.identity import change_but_length, difference, experiment
 from coopsim.configs.study.plan import PlannedRun
 from coopsim.errors import CoopsimError, InputError, RunStopped, one_line
 from coopsim.llm.client import Client, Interrupted
@@ -79,8 +79,17 @@ def holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
 
 
 def refuse_another_experiment(folder: Path, before: RunConfig, now: RunConfig) -> None:
-    if change := difference(experiment(before), experiment(now)):
+    if change := change_but_length(before, now):
         raise InputError(f"{folder} holds another experiment: {change}; choose another --out")
+
+
+def refuse_fewer_steps(folder: Path, manifest: dict[str, Any], config: RunConfig) -> None:
+    if manifest["step"] > config.last_step:
+        change = difference(experiment(stored_config(manifest)), experiment(config))
+        raise InputError(
+            f"{folder} holds another experiment: {change}, and {manifest['step']:,} steps are "
+            "already taken; choose another --out"
+        )
 
 
 def made_otherwise(manifest: dict[str, Any]) -> str | None:
@@ -111,16 +120,21 @@ def _keep_added_columns(folder: Path, earlier: dict[str, Any]) -> list[str]:
     ]
 
 
-def is_complete(folder: Path, manifest: dict[str, Any], digests: dict[str, str | None]) -> bool:
-    if manifest["status"] != "complete" or not has_tables(folder):
-        return False
-    for policy, digest in digests.items():
+def refuse_a_changed_policy(
+    folder: Path, manifest: dict[str, Any], digests: dict[str, str | None]
+) -> None:
+    """An unfinished run may go on with a mended policy, and notes it."""
+    for policy, digest in digests.items() if manifest["status"] == "complete" else ():
         if manifest["policy_digests"].get(policy, digest) != digest:
             raise InputError(
                 f"{folder} holds another experiment: the file of the policy {policy} has changed; "
                 "choose another --out"
             )
-    return True
+
+
+def is_complete(folder: Path, manifest: dict[str, Any], config: RunConfig) -> bool:
+    at_its_end = manifest["status"] == "complete" and manifest["step"] >= config.last_step
+    return at_its_end and has_tables(folder)
 
 
 def execute(
@@ -140,8 +154,10 @@ def execute(
         earlier = earlier_manifest(folder, "run")
         if earlier and holds_results(folder, earlier):
             refuse_another_experiment(folder, stored_config(earlier), config)
+            refuse_fewer_steps(folder, earlier, config)
             refuse_a_run_made_otherwise(folder, earlier)
-            if is_complete(folder, earlier, digests):
+            refuse_a_changed_policy(folder, earlier, digests)
+            if is_complete(folder, earlier, config):
                 return
             _refuse_an_older_journal(folder)
             manifest = _resumed(earlier, manifest)

@@ -13,6 +13,7 @@ from coopsim.runs.execute import (
     policy_digests,
     refuse_a_run_made_otherwise,
     refuse_another_experiment,
+    refuse_fewer_steps,
 )
 from coopsim.runs.folder.loading import open_journal
 from coopsim.runs.folder.manifest import (
@@ -60,12 +61,13 @@ def journal_losses(folder: Path, config: RunConfig, stop: threading.Event) -> li
     if not manifest or not holds_results(folder, manifest):
         return []
     refuse_another_experiment(folder, stored_config(manifest), config)
+    refuse_fewer_steps(folder, manifest, config)
     refuse_a_run_made_otherwise(folder, manifest)
     recorded, policies = Spending.of(manifest["usage"]), policy_digests(config)
     with open_journal(folder) as journal:
         held = Spending.of(journal.usage())
     taken = answered = manifest["step"]
-    if (config.roles or policies) and not is_complete(folder, manifest, {}):
+    if (config.roles or policies) and not is_complete(folder, manifest, config):
         answered = retrace(config, folder, taken, stop)
     if held.calls < recorded.calls:
         lack = f"holds {held.calls:,} calls, and its manifest records {recorded.calls:,}"

@@ -3,13 +3,13 @@
 import hashlib
 import json
 import re
+import shutil
 import threading
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from coopsim.agents.python_policy import load_policy
@@ -31,16 +31,20 @@ from coopsim.llm.limits import Limits
 from coopsim.llm.switchboard import Switchboard
 from coopsim.model.preflight import check_new_run
 from coopsim.runs.deciders import DECIDERS
+from coopsim.runs.estimate import CostEstimate, estimate
 from coopsim.runs.execute import policy_digests
-from coopsim.runs.folder.loading import open_journal
 from coopsim.runs.folder.manifest import (
+    JOURNAL,
+    disk_faults,
     earlier_manifest,
     edition_of,
     locked,
     new_manifest,
     read_manifest,
+    stored_config,
     write_manifest,
 )
+from coopsim.runs.folder.spending import Spending, spent_in
 from coopsim.runs.probe_scene import ProbeScene
 from coopsim.runs.progress import Tracker, stoppable
 
@@ -82,40 +86,97 @@ def plan_probe(personality: str, config: str | None, overrides: Mapping[str, Any
     return sides
 
 
-def as_study(sides: Sides) -> Study:
-    """For pricing."""
-    return Study(
-        "probe", tuple(SweepCell({}, config, 1) for config in sides.values()), is_sweep=True
-    )
+def price_probe(sides: Sides, out: Path | None) -> CostEstimate:
+    out, sides, _ = _fitted(sides, out)
+    cells = tuple(SweepCell({"part": side}, config, 1) for side, config in sides.items())
+    places = {side: out / side for side in sides if (out / side).is_dir()}
+    reused = _reusable(sides, out)
+    names = {cell.parameters["part"]: cell.run_name(1) for cell in cells}
+    stored = {names[side]: place for side, place in (places | reused).items()}
+    left = estimate(Study("probe", cells, is_sweep=True), stored)
+    left.examples, left.spent = {}, _spent(sides, out)
+    return left
 
 
-def probe(sides: Sides, out: Path | None, progress: bool = True) -> tuple[Page, Path]:
-    """Run the probe, or resume it. Returns its page and where that was written."""
+def _fitted(sides: Sides, out: Path | None) -> tuple[Path, Sides, str]:
+    """The probe's folder, its sides under that folder's edition, and its digest."""
     first = next(iter(sides.values()))
-    name, policies = next(iter(first.population)), policy_digests(first)
-    described = [policies, *map(experiment, sides.values())]
+    described = [policy_digests(first), *map(experiment, sides.values())]
     digest = hashlib.sha256(json.dumps(described).encode()).hexdigest()[:8]
     if out is None:  # each edit of the personality gets a folder of its own
-        stem = f"probe-{re.sub(r'[^A-Za-z0-9-]+', '-', name)}"
+        stem = f"probe-{re.sub(r'[^A-Za-z0-9-]+', '-', next(iter(first.population)))}"
         begun = (path for path in sorted(Path("runs").glob(f"{stem}-*")) if _holds(path, sides))
         out = next(begun, Path("runs", f"{stem}-{digest}"))
     if earlier := earlier_manifest(out, "probe"):
         if not _holds(out, sides):
             raise InputError(f"{out} holds another probe; choose another --out")
-        sides = {side: sides[side].under(edition_of(earlier)) for side in earlier["config"]}
-    if not earlier:
-        for config in sides.values():
-            check_new_run(config)
+        return (
+            out,
+            {side: sides[side].under(edition_of(earlier)) for side in earlier["config"]},
+            digest,
+        )
+    for config in sides.values():
+        check_new_run(config)
+    return out, sides, digest
+
+
+def _reusable(sides: Sides, out: Path) -> dict[str, Path]:
+    """The parts that a finished probe beside this one has already paid for."""
+
+    def identity(config: RunConfig) -> list[Any]:
+        servers = [llm.base_url for llm in config.roles.values()]
+        return [experiment(config), config.edition, servers]
+
+    wanted = {side: c for side, c in sides.items() if c.roles and not (out / side).exists()}
+    found: dict[str, Path] = {}
+    for other in sorted(out.parent.glob("*/")) if wanted else ():
+        with suppress(InputError):
+            manifest = read_manifest(other)
+            finished = (manifest["kind"], manifest["status"]) == ("probe", "complete")
+            for side in wanted.keys() & manifest["config"] - found.keys() if finished else ():
+                stored = stored_config(manifest | {"config": manifest["config"][side]})
+                if (other / side / JOURNAL).is_file() and identity(stored) == identity(sides[side]):
+                    found[side] = other / side
+    return found
+
+
+def _reuse(sides: Sides, out: Path, manifest: dict[str, Any]) -> None:
+    for side, source in sorted(_reusable(sides, out).items()):
+        manifest["reused"][side] = {"from": source.parent.name} | spent_in(
+            source, sides[side].roles
+        )._asdict()
+        write_manifest(out, manifest)
+        with disk_faults(out / side):
+            shutil.rmtree(draft := out / f".{side}", ignore_errors=True)
+            shutil.copytree(source, draft).rename(out / side)
+
+
+def _spent(sides: Sides, out: Path) -> Spending:
+    """Calls that were reused came out of another probe's budget."""
+    reused = (earlier_manifest(out, "probe") or {}).get("reused", {})
+    total = Spending()
+    for side, config in sides.items():
+        total = total.plus(spent_in(out / side, config.roles).beyond(Spending.of(reused.get(side))))
+    return total
+
+
+def probe(sides: Sides, out: Path | None, progress: bool = True) -> tuple[Page, Path]:
+    """Run the probe, or resume it. Returns its page and where that was written."""
+    out, sides, digest = _fitted(sides, out)
+    first = next(iter(sides.values()))
+    name, policies = next(iter(first.population)), policy_digests(first)
     configs = {side: config.model_dump(mode="json") for side, config in sides.items()}
     edition = next(iter(sides.values())).edition
     manifest = new_manifest(
         "probe", edition, digest=digest, policy_digests=policies, config=configs
     )
     with locked(out), stoppable() as stop:
+        manifest["reused"] = (earlier_manifest(out, "probe") or {}).get("reused", {})
         write_manifest(out, manifest)
+        _reuse(sides, out, manifest)
         decisions = _play(sides, out, stop, progress)
         write_manifest(out, manifest | {"status": "complete"})
-    page = _page(name, sides, decisions)
+    page = _page(name, sides, decisions, manifest["reused"])
     return page, write_page(page, out)
 
 
@@ -137,12 +198,8 @@ def _holds(folder: Path, sides: Sides) -> bool:
 def _play(
     sides: Sides, out: Path, stop: threading.Event, progress: bool
 ) -> dict[str, pd.DataFrame]:
-    spent = np.zeros(2)
-    for side, config in sides.items():
-        with open_journal(out / side) as journal:
-            spent += journal.spent(config.roles)
     budget = next(iter(sides.values())).budget
-    switchboard, decisions = Switchboard(Limits(budget, int(spent[0]), float(spent[1]))), {}
+    switchboard, decisions = Switchboard(Limits(budget, *_spent(sides, out))), {}
     tracker, scenes = Tracker("probe", len(sides), unit="parts"), _scenes()
     tracker.spent = switchboard.limits.spent
     with closing(switchboard), tracker.shown(progress):
@@ -153,7 +210,9 @@ def _play(
     return decisions
 
 
-def _page(name: str, sides: Sides, decisions: Mapping[str, pd.DataFrame]) -> Page:
+def _page(
+    name: str, sides: Sides, decisions: Mapping[str, pd.DataFrame], reused: Mapping[str, Any]
+) -> Page:
     sections = []
     for model, scene in _scenes().items():
         own, baseline = (f"{model}-{side}" for side in _SIDES)
@@ -165,6 +224,9 @@ def _page(name: str, sides: Sides, decisions: Mapping[str, pd.DataFrame]) -> Pag
         sections.append(section(scene.title, notes, found))
     first, second, *_ = sides.values()
     lead = f"{name} is played by {_decider(first)}, and unspecified by {_decider(second)}."
+    if calls := sum(part["calls"] for part in reused.values()):
+        probes = " and ".join(dict.fromkeys(part["from"] for part in reused.values()))
+        lead += f" {calls:,} calls were reused from {probes}, for {' and '.join(reused)}."
     return Page(f"Probe of {name}", sections, lead)
 
 

@@ -2,8 +2,9 @@
 
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ from coopsim.llm.backend import Backend
 from coopsim.llm.client import check_budget
 from coopsim.llm.limits import Limits
 from coopsim.llm.switchboard import Switchboard
-from coopsim.model.base import draw_seed
+from coopsim.model.base import CoopModel, draw_seed
 from coopsim.model.preflight import check_new_run
+from coopsim.runs.estimate import CostEstimate, estimate
 from coopsim.runs.execute import execute, holds_results, policy_digests
 from coopsim.runs.folder.loading import Run, Sweep, load_run
 from coopsim.runs.folder.manifest import (
@@ -25,13 +27,23 @@ from coopsim.runs.folder.manifest import (
     locked,
     read_manifest,
 )
+from coopsim.runs.folder.runnable import (
+    as_written,
+    copy_config,
+    folder_named,
+    held_study,
+    is_held_config,
+    keep_config,
+    with_policies_at_hand,
+)
 from coopsim.runs.folder.spending import spent_in
-from coopsim.runs.losses import journal_losses, settle
+from coopsim.runs.losses import settle
 from coopsim.runs.progress import Tracker, stoppable
 from coopsim.runs.replay import rebuild
 from coopsim.runs.sweep.coordinator import RunOptions, run_sweep
-from coopsim.runs.sweep.manifest import adopt_single_run, sweep_holds_results
+from coopsim.runs.sweep.manifest import sweep_holds_results
 from coopsim.runs.sweep.shards import Shard
+from coopsim.runs.vetting import vet
 
 
 class ReportWarning(UserWarning):
@@ -41,8 +53,13 @@ class ReportWarning(UserWarning):
 def prepare(
     config: ConfigSource, overrides: Mapping[str, Any] | None, backend: Backend | None = None
 ) -> Study:
-    """Everything that can be checked before a call is made or a file is written."""
-    study = load_study(config, overrides)
+    """Everything that can be checked before a call is made or a folder is written."""
+    if folder := folder_named(config):
+        study = held_study(folder, overrides)
+    else:
+        study = load_study(config, overrides)
+        if is_held_config(config):
+            study = with_policies_at_hand(study, Path(str(config)).expanduser().parent)
     if backend is not None:
         cells = (replace(cell, config=cell.config.scripted()) for cell in study.cells)
         study = replace(study, cells=tuple(cells))
@@ -50,6 +67,26 @@ def prepare(
         check_budget(cell.config)
         policy_digests(cell.config)
     return study
+
+
+def _planned(
+    config: ConfigSource,
+    out: str | Path | None,
+    overrides: Mapping[str, Any] | None,
+    options: RunOptions,
+) -> tuple[Study, Path]:
+    """The study and its folder, whose seed and edition it takes."""
+    study = prepare(config, overrides, options.backend)
+    default = folder_named(config) or Path("runs", study.name)
+    folder = default if out is None else Path(out).expanduser()
+    if not study.is_sweep and (options.shard or options.executor == "ray"):
+        raise InputError("--shard and --executor ray divide a sweep, and this is a single run")
+    if options.shard and any(cell.config.seed is None for cell in study.cells):
+        raise InputError("seed: shards need one in the config, so that they all draw alike")
+    study = _fitted_to(folder, study)
+    for cell in study.cells:
+        check_new_run(cell.config)
+    return study, folder
 
 
 def run(
@@ -65,34 +102,25 @@ def run(
     backend: Backend | None = None,
     accept_lost_calls: bool = False,
 ) -> Run | Sweep:
-    """Run a file, a preset or a mapping, single or swept. The same call again resumes.
+    """Run a file, a preset, a mapping or the study in a folder. The same call again resumes.
 
-    `out` defaults to runs/ and the config's name. `overrides` takes dotted keys, as `--set` does.
+    `out` defaults to that folder, or else to runs/ and the config's name. `overrides` takes dotted
+    keys, as `--set` does.
     `backend` takes a `ScriptedBackend`, which then answers in place of every language model.
     `accept_lost_calls` goes on in a folder that no longer holds all the calls that it paid for.
     Raises `InputError` for bad input, and `RunStopped` where the run can resume.
     """
-    if executor not in ("local", "ray"):
-        raise InputError(f"--executor {executor}: must be local or ray")
-    if workers is not None and workers < 1:
-        raise InputError(f"--workers {workers}: must be 1 or more")
     part = None if shard is None else Shard.parse(shard)
-    study = prepare(config, overrides, backend)
-    folder = Path("runs", study.name) if out is None else Path(out).expanduser()
-    if not study.is_sweep and (part or executor == "ray"):
-        raise InputError("--shard and --executor ray divide a sweep, and this is a single run")
-    if part and any(cell.config.seed is None for cell in study.cells):
-        raise InputError("seed: shards need one in the config, so that they all draw alike")
-    options = RunOptions(progress, workers, executor, part or Shard(), backend, accept_lost_calls)
+    options = RunOptions(progress, workers, executor, part, backend, accept_lost_calls)
+    study, folder = _planned(config, out, overrides, options)
+    study = study.seeded(draw_seed()) if study.seed is None else study
+    keep = partial(keep_config, as_written(config, overrides), study, folder)
     unfinished = None
     with stoppable() as stop:
-        study = _fitted_to(folder, study, stop, options)
-        for cell in study.cells:
-            check_new_run(cell.config)
         if study.is_sweep:
-            unfinished = run_sweep(study, folder, stop, options)
+            unfinished = run_sweep(study, folder, stop, options, keep)
         else:
-            _run_single(study, folder, stop, options)
+            _run_single(study, folder, stop, options, keep)
     if not part:
         _write_up(folder, report and not isinstance(unfinished, RunStopped))
     if unfinished:
@@ -100,22 +128,35 @@ def run(
     return load_run(folder)
 
 
-def _fitted_to(folder: Path, study: Study, stop: threading.Event, options: RunOptions) -> Study:
-    """With the folder's seed and edition. A run that gains trials becomes a sweep for good."""
-    kind = "sweep" if study.is_sweep else "run"
-    if not study.cells[0].parameters and (folder / MANIFEST).is_file():
-        found = read_manifest(folder)
-        if found["kind"] == "run" and study.is_sweep:
-            first = study.seeded(found["config"]["seed"]).under(edition_of(found))
-            _settle_single(first, folder, stop, options)
-            adopt_single_run(first, folder)
-        elif found["kind"] == "sweep" and not found["cells"][0]["parameters"]:
-            study, kind = replace(study, is_sweep=True), "sweep"
-    if (earlier := earlier_manifest(folder, kind)) is None:
-        return study.seeded(draw_seed())
-    if (sweep_holds_results if kind == "sweep" else holds_results)(folder, earlier):
-        study = study.under(edition_of(earlier))
-    return study.seeded(earlier["seed"] if kind == "sweep" else earlier["config"]["seed"])
+def dry_run(
+    config: ConfigSource,
+    out: str | Path | None,
+    overrides: Mapping[str, Any] | None,
+    options: RunOptions,
+) -> CostEstimate:
+    """Refuse what `run` would refuse, and price what it would still have to do."""
+    study, folder = _planned(config, out, overrides, options)
+    stored, losses = vet(study, folder, Shard(), threading.Event())
+    if not options.accept_lost_calls:
+        settle(losses, accepted=False)
+    left = estimate(study, stored)
+    # A sweep's manifest also counts the runs that this study leaves out, or that are lost.
+    left.spent = max(left.spent, spent_in(folder, study.cells[0].config.roles))
+    return left
+
+
+def _fitted_to(folder: Path, study: Study) -> Study:
+    """A run that has gained trials stays a sweep for good."""
+    found = read_manifest(folder) if (folder / MANIFEST).is_file() else None
+    if found is None or found["kind"] not in ("run", "sweep"):
+        earlier_manifest(folder, "sweep" if study.is_sweep else "run")  # refuses a stranger's
+        return study
+    if found["kind"] == "run":
+        seed, stands = found["config"]["seed"], holds_results(folder, found)
+    else:
+        seed, stands = found["seed"], sweep_holds_results(folder, found)
+        study = replace(study, is_sweep=study.is_sweep or not found["cells"][0]["parameters"])
+    return (study.under(edition_of(found)) if stands else study).seeded(seed)
 
 
 def replay(
@@ -125,25 +166,32 @@ def replay(
     source, out = load_run(folder), Path(out).expanduser()
     with stoppable() as stop:
         rebuild(source, out, stop, progress)
+    copy_config(source.path, out)
     _write_up(out, report)
     return load_run(out)
 
 
-def _settle_single(study: Study, folder: Path, stop: threading.Event, options: RunOptions) -> None:
-    if (folder / MANIFEST).exists():
+def _run_single(
+    study: Study,
+    folder: Path,
+    stop: threading.Event,
+    options: RunOptions,
+    on_planned: Callable[[], None],
+) -> None:
+    def watch(model: CoopModel[Any]) -> None:
+        tracker.watcher("")(model)
+        on_planned()
+
+    if earlier_manifest(folder, "run"):
         with locked(folder):
-            settle(journal_losses(folder, study.cells[0].config, stop), options.accept_lost_calls)
-
-
-def _run_single(study: Study, folder: Path, stop: threading.Event, options: RunOptions) -> None:
-    _settle_single(study, folder, stop, options)
+            settle(vet(study, folder, Shard(), stop).losses, options.accept_lost_calls)
     config, tracker = study.cells[0].config, Tracker(study.name, 1)
     limits = Limits(config.budget, *spent_in(folder, config.roles))
     switchboard = Switchboard(limits, options.backend)
     tracker.spent = switchboard.limits.spent
     try:
         with tracker.shown(options.progress):
-            execute(PlannedRun("", {}, config), folder, switchboard, stop, tracker.watcher(""))
+            execute(PlannedRun("", {}, config), folder, switchboard, stop, watch)
             tracker.ended("", complete=True)
     finally:
         switchboard.close()

@@ -9,34 +9,42 @@ from typing import Any
 from coopsim.agents.expected_calls import Range
 from coopsim.analysis.report.conditions import who_took_part
 from coopsim.analysis.report.page import Caution, Page, Table
-from coopsim.configs.study.plan import Study
 from coopsim.kinds import kind_named
 from coopsim.llm.pricing import dollars
 from coopsim.runs.deciders import DECIDERS
-from coopsim.runs.estimate import estimate
+from coopsim.runs.estimate import CostEstimate
 from coopsim.runs.folder.loading import Run, Sweep
 from coopsim.runs.folder.manifest import MANIFEST
+from coopsim.runs.prompt_differences import describe_differences
 
 _CAUTION = re.compile(r'<p class="caution">(.*?)</p>', re.DOTALL)
 _MOST_WARNINGS = 8
+_GROUNDS = {
+    "measured": "The figures follow the real usage so far. Later steps may have longer prompts.",
+    "borrowed": "Conditions that have not run are scaled from the most similar one that has.",
+    "guessed": "Where no usage is known, the high end has every reply using all its max_tokens, "
+    "and cache discounts are left out.",
+}
 
 
 def _span(values: Range, form: str = "{:,.0f}") -> str:
-    low, high = map(form.format, values)
+    low, high = map(form.format, sorted(values))
     return low if low == high else f"{low} to {high}"
 
 
-def describe_estimate(study: Study) -> str:
-    total, budget = estimate(study), study.cells[0].config.budget
+def describe_estimate(total: CostEstimate) -> str:
     lines = [
         f"--- An example of the {role}'s prompt ---\n{text}\n"
         for role, text in total.prompts.items()
     ]
-    lines += ["Dry run: nothing was called or written.", f"Runs:          {total.runs:,}"]
-    if not total.prompts:
-        return "\n".join([*lines, "Calls:         0 (no language model decides)"])
+    lines += describe_differences(total.examples)
+    done = f" left ({total.complete_runs:,} complete)" if total.complete_runs else ""
+    lines += ["Dry run: nothing was called or written.", f"Runs:          {total.runs:,}{done}"]
+    if not total.grounds:
+        why = "none is left to make" if total.prompts else "no language model decides"
+        return "\n".join([*lines, f"Calls:         0 ({why})"])
     most = f" (never over {total.most_calls:,})" if total.most_calls > total.calls[1] else ""
-    price = " to ".join(dict.fromkeys(map(dollars, total.usd)))
+    price = " to ".join(dict.fromkeys(map(dollars, sorted(total.usd))))
     if total.unpriced:
         known = f"{price}, plus " if total.usd[1] else ""
         price = f"{known}unknown for {', '.join(sorted(total.unpriced))} (give llm.price)"
@@ -45,11 +53,15 @@ def describe_estimate(study: Study) -> str:
         f"Input tokens:  {_span(total.input_tokens)}",
         f"Output tokens: {_span(total.output_tokens)}",
         f"Cost:          {price}",
-        "The high end has every reply using all its max_tokens. Cache discounts are left out.",
     ]
+    if total.spent.calls:
+        paid = f", for {dollars(total.spent.usd)}" if total.spent.usd else ""
+        lines.append(f"This is what is left: {total.spent.calls:,} calls are already made{paid}.")
+    lines += [sentence for ground, sentence in _GROUNDS.items() if ground in total.grounds]
     for key, needed in (("calls", total.calls), ("usd", total.usd)):
-        if (cap := getattr(budget, key, None)) is not None and cap < needed[1]:
-            lines.append(f"budget.{key} {'will' if cap < needed[0] else 'may'} stop it early.")
+        cap = getattr(total.budget, key, None)
+        if cap is not None and (room := cap - getattr(total.spent, key)) < needed[1]:
+            lines.append(f"budget.{key} {'will' if room < needed[0] else 'may'} stop it early.")
     return "\n".join(lines)
 
 

@@ -26,7 +26,7 @@ def test_the_folder_holds_what_the_datacollector_collected_however_often_it_is_w
         result.model_vars.drop(columns="step"), model.datacollector.get_model_vars_dataframe()
     )
     assert {path.name for path in tmp_path.glob("[!.]*")} == {
-        *("manifest.json", "calls.sqlite", "model.parquet", "agents.parquet")
+        *("manifest.json", "config.yaml", "calls.sqlite", "model.parquet", "agents.parquet")
     }
 
 

@@ -1,5 +1,6 @@
 """When two configs are the same experiment."""
 
+from contextlib import suppress
 from typing import Any
 
 from coopsim.compat.packs import released_defaults
@@ -51,6 +52,14 @@ def in_todays_templates(config: RunConfig, prompts: dict[str, Any]) -> dict[str,
         return prompts
     default = config.pack.built_in("default").model_dump(mode="json")
     return prompts | {key: default[key] for key in superseded}
+
+
+def change_but_length(before: RunConfig, now: RunConfig) -> str | None:
+    """How the experiments differ, if they are more than a shorter and a longer run of one."""
+    if before.last_step != now.last_step:
+        with suppress(NotImplementedError):
+            before = before.ending_at(now.last_step)
+    return difference(experiment(before), experiment(now))
 
 
 def difference(before: Any, now: Any, keys: tuple[str, ...] = ()) -> str | None:

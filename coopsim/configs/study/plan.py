@@ -13,7 +13,7 @@ from coopsim.configs.checking import check
 from coopsim.configs.controls import VARIANT
 from coopsim.configs.layering import Layered
 from coopsim.configs.models.shared import RunConfig
-from coopsim.configs.reading import ConfigSource, Setting, read_study
+from coopsim.configs.reading import ConfigSource, Setting, WrittenStudy, read_study
 from coopsim.configs.study.controls import controls_setting, under_controls
 from coopsim.configs.study.identity import experiment
 from coopsim.configs.study.variation import MAX_RUNS, layer_variants, swept_values
@@ -97,8 +97,12 @@ def trial_seed(seed: int, trial: int) -> int:
 
 
 def load_study(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Study:
-    """Read a file, a preset or a mapping; layer its settings for each cell; and check each."""
-    written = read_study(source, overrides)
+    """From a file, a preset or a mapping."""
+    return study_from(read_study(source, overrides))
+
+
+def study_from(written: WrittenStudy) -> Study:
+    """Layer the settings for each cell, and check each."""
     variants = layer_variants(written)
     configs = [check(variant.layered) for variant in variants]
     cells = tuple(

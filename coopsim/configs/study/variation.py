@@ -45,7 +45,7 @@ class Variant(NamedTuple):
 def layer_variants(written: WrittenStudy) -> list[Variant]:
     """An override wins over the sweep and the conditions."""
     axes = swept_values(written)
-    conditions = _read_conditions([*written.settings, *written.overrides], axes)
+    conditions = read_conditions([*written.settings, *written.overrides], axes)
     base, pinned = (
         [setting for setting in given if setting.keys[0] not in ("sweep", "conditions")]
         for given in (written.settings, written.overrides)
@@ -120,7 +120,7 @@ def _lies_inside(setting: Setting, swept: Sequence[Setting]) -> bool:
     return any(keys == each.keys for keys in above for each in swept) or is_price
 
 
-def _read_conditions(
+def read_conditions(
     settings: Sequence[Setting], axes: Mapping[str, list[Setting]]
 ) -> dict[str | None, list[Setting]]:
     conditions: dict[str | None, list[Setting]] = {}

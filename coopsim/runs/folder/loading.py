@@ -1,23 +1,25 @@
 """Opening run folders. Nothing here imports or executes anything that a folder names."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from coopsim.configs.block import suggest
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError
 from coopsim.kinds import KINDS
-from coopsim.llm.journal import Journal
+from coopsim.llm.journal import CALL_COLUMNS, Journal
 from coopsim.model.collector import to_frame
 from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest
 from coopsim.runs.folder.tables import TABLES, damaged, read_table, refuse_damaged_tables
 
 RUNS = "runs"
+_CALLS_AT_ONCE = 2000
 
 
 def open_journal(folder: Path) -> "closing[Journal]":
@@ -82,12 +84,39 @@ class Run(_Folder):
         """Part of `agent_vars`, without reading the rest."""
         return self._read("agents", columns, steps)
 
-    def read_calls(self, *, step: int | None = None, agent_id: int | None = None) -> pd.DataFrame:
-        """Part of `calls`, without reading the rest."""
+    def read_calls(
+        self,
+        *,
+        step: int | None = None,
+        agent_id: int | None = None,
+        columns: Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """Part of `calls`, without holding the rest."""
+        names = list(CALL_COLUMNS if columns is None else columns)
+        for name in names:
+            if name not in CALL_COLUMNS:
+                raise InputError(f"calls have no column {name}" + suggest(name, CALL_COLUMNS))
+        if columns is not None and step is None and agent_id is None:
+            return pd.concat([calls[names] for calls in self.iter_calls()], ignore_index=True)
+        with self._journal() as journal:
+            return journal.read(step=step, agent_id=agent_id)[names]
+
+    def iter_calls(self) -> Iterator[pd.DataFrame]:
+        """`calls`, a few whole steps at a time."""
+        with self._journal() as journal:
+            first = size = 0
+            counts = journal.calls_by_step()
+            for step, count in counts.items():
+                if size and size + count > _CALLS_AT_ONCE:
+                    yield journal.read(step=range(first, step))
+                    first, size = step, 0
+                size += count
+            yield journal.read(step=range(first, max(counts, default=0) + 1))
+
+    def _journal(self) -> "closing[Journal]":
         if self.manifest["models_answered"] and not (self.path / JOURNAL).exists():
             raise InputError(f"{self.path / JOURNAL}: missing")
-        with open_journal(self.path) as journal:
-            return journal.read(step=step, agent_id=agent_id)
+        return open_journal(self.path)
 
     def usage_by_agent(self) -> pd.DataFrame:
         """The calls, tokens and dollars of each agent in each role."""
@@ -136,7 +165,24 @@ class Sweep(_Folder):
 
     @cached_property
     def calls(self) -> pd.DataFrame:
-        return self._stack(Run.read_calls, unfinished=True)
+        return self.read_calls()
+
+    def read_calls(
+        self,
+        *,
+        step: int | None = None,
+        agent_id: int | None = None,
+        columns: Sequence[str] | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """Part of `calls`, without holding the rest. `where` picks runs by their parameters."""
+        wanted, known = dict(where or {}), next(iter(self.planned.values()))
+        for key in wanted.keys() - known.keys():
+            raise InputError(f"where: the sweep does not vary {key}" + suggest(key, known))
+        if not any(wanted.items() <= each.items() for each in self.planned.values()):
+            raise InputError(f"where: no run has {wanted}")
+        read = partial(Run.read_calls, step=step, agent_id=agent_id, columns=columns)
+        return self._stack(read, unfinished=True, where=wanted)
 
     def read_agents(
         self, columns: Sequence[str] | None = None, steps: Iterable[int] | None = None
@@ -144,10 +190,17 @@ class Sweep(_Folder):
         wanted = None if steps is None else list(steps)
         return self._stack(lambda run: run.read_agents(columns, wanted))
 
-    def _stack(self, read: Callable[[Run], pd.DataFrame], unfinished: bool = False) -> pd.DataFrame:
+    def _stack(
+        self,
+        read: Callable[[Run], pd.DataFrame],
+        unfinished: bool = False,
+        where: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
         frames = []
         for run in self.iter_runs():
             if run.status != "complete" and not unfinished:
+                continue
+            if where and not where.items() <= run.parameters.items():
                 continue
             frame = read(run)
             for place, (name, value) in enumerate(run.parameters.items()):

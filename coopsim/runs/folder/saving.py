@@ -7,12 +7,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from coopsim.configs.checking import config_from
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.personality import Personality, built_in_personalities, read_personality
 from coopsim.configs.reading import BLOCKS
+from coopsim.configs.study.standalone import as_yaml
 from coopsim.errors import InputError
 from coopsim.llm.journal import Journal
 from coopsim.model.base import CoopModel
@@ -81,10 +80,7 @@ def config_yaml(config: RunConfig) -> str:
                 f"# If {personality.policy} is not installed, put this on PYTHONPATH: "
                 f"{' '.join(str(personality.folder).splitlines())}\n"
             )
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style = False
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump({key: value for key, value in settings.items() if value != {}}, text)
+    text.write(as_yaml({key: value for key, value in settings.items() if value != {}}))
     return text.getvalue()
 
 
@@ -175,7 +171,7 @@ class Recording:
 def save_run(model: CoopModel[Any], folder: str | Path) -> Path:
     """Save a model, as far as it has got, in a new folder with its config.yaml.
 
-    `coopsim run FOLDER/config.yaml --out FOLDER` takes an unfinished one to its end.
+    `coopsim run FOLDER` takes an unfinished one to its end.
     """
     if model.steps > model.config.last_step:
         raise InputError(

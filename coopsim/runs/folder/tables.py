@@ -1,8 +1,8 @@
 """A run's Parquet tables. They grow as parts, which are joined when the run ends or stops."""
 
 import shutil
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -48,8 +48,8 @@ def has_tables(folder: Path) -> bool:
 
 def damaged(path: Path, fault: str) -> InputError:
     return InputError(
-        f"{path}: {fault}; to rebuild it from the journal, delete it and run the study again, "
-        "or use coopsim replay"
+        f"{path}: {fault}; to rebuild it from the journal, delete it, and give the study's "
+        "folder to coopsim run or coopsim replay"
     )
 
 
@@ -70,18 +70,44 @@ def refuse_damaged_tables(folder: Path, last_step: int) -> None:
             raise damaged(path, f"ends at step {reached:,} of {last_step:,}")
 
 
-def stored_steps(folder: Path, columns: Sequence[str]) -> Generator[Floats, None, None]:
-    """These columns of the agent table for step 1, 2, ..., as far as it can be read."""
-    names, held = ["step", *columns], np.empty((0, 1 + len(columns)))
-    with suppress(*_UNREADABLE, KeyError):
-        for path in _files(folder, "agents"):
+def table_schema(folder: Path, name: str) -> pa.Schema:
+    """Empty if nothing has been written yet."""
+    try:
+        return next(map(pq.read_schema, _files(folder, name)), pa.schema([]))
+    except _UNREADABLE as error:
+        raise _unreadable(folder / f"{name}.parquet", error) from None
+
+
+def table_batches(
+    folder: Path, name: str, columns: Sequence[str] | None = None, rows: int = ROWS_AT_ONCE
+) -> Iterator[pa.Table]:
+    try:
+        for path in _files(folder, name):
             with pq.ParquetFile(path) as file:
-                for batch in file.iter_batches(ROWS_AT_ONCE, columns=names, use_threads=False):
-                    held = np.concatenate([held, np.column_stack([batch[each] for each in names])])
-                    *whole, held = np.split(held, np.flatnonzero(np.diff(held[:, 0])) + 1)
-                    yield from (rows[:, 1:] for rows in whole if rows[0, 0])
-        if held[:, 0].any():
-            yield held[:, 1:]
+                for batch in file.iter_batches(rows, columns=columns, use_threads=False):
+                    yield pa.Table.from_batches([batch])
+    except _UNREADABLE as error:
+        raise _unreadable(folder / f"{name}.parquet", error) from None
+
+
+def whole_steps(folder: Path, columns: Sequence[str]) -> Generator[pa.Table, None, None]:
+    """`step` and these columns of the agent table, for step 1, 2, ..."""
+    held: list[pa.Table] = []
+    for batch in table_batches(folder, "agents", ["step", *columns]):
+        rows, start = pa.concat_tables([*held, batch]), 0
+        steps = rows["step"].to_numpy()
+        for end in (np.flatnonzero(np.diff(steps)) + 1).tolist():
+            if steps[start]:
+                yield rows[start:end]
+            start = end
+        held = [rows[start:]]
+    yield from (rows for rows in held if len(rows) and rows["step"][0].as_py())
+
+
+def stored_steps(folder: Path, columns: Sequence[str]) -> Generator[Floats, None, None]:
+    """As `whole_steps`, as arrays, and only as far as the table can be read."""
+    with suppress(InputError, KeyError), closing(whole_steps(folder, columns)) as steps:
+        yield from (np.column_stack([rows[name] for name in columns]) for rows in steps)
 
 
 def cut_tables(folder: Path, last_step: int) -> None:

@@ -15,16 +15,23 @@ from coopsim.errors import CoopsimError, InputError, RunStopped
 from coopsim.llm.backend import Backend
 from coopsim.llm.channel import CallsFailed
 from coopsim.llm.client import Interrupted
-from coopsim.llm.journal import Diverged
 from coopsim.runs.execute import is_complete, policy_digests
 from coopsim.runs.folder.loading import RUNS
-from coopsim.runs.folder.manifest import MANIFEST, earlier_manifest, read_manifest, write_manifest
-from coopsim.runs.losses import Loss, journal_losses, settle
+from coopsim.runs.folder.manifest import (
+    MANIFEST,
+    earlier_manifest,
+    locked,
+    read_manifest,
+    write_manifest,
+)
+from coopsim.runs.losses import settle
 from coopsim.runs.progress import Tracker
+from coopsim.runs.sweep.growth import Layout, regroup, regrouped, reopen, too_short
 from coopsim.runs.sweep.local_workers import Ending, SweepWork, run_locally
-from coopsim.runs.sweep.lost_runs import record_paid, run_losses
+from coopsim.runs.sweep.lost_runs import record_paid
 from coopsim.runs.sweep.manifest import manifest_locked, plan_sweep, sweep_state
 from coopsim.runs.sweep.shards import Shard
+from coopsim.runs.vetting import vet
 
 # After this many runs in a row fail with no call answered, the rest would too.
 _HOPELESS = 12
@@ -41,9 +48,15 @@ class RunOptions:
     progress: bool = True
     workers: int | None = None
     executor: str = "local"
-    shard: Shard = Shard()  # noqa: RUF009
+    shard: Shard | None = None
     backend: Backend | None = None
     accept_lost_calls: bool = False
+
+    def __post_init__(self) -> None:
+        if self.executor not in ("local", "ray"):
+            raise InputError(f"--executor {self.executor}: must be local or ray")
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"--workers {self.workers}: must be 1 or more")
 
 
 def _executor(name: str) -> tuple[Callable[[SweepWork], Iterator[Ending]], str | None]:
@@ -59,42 +72,45 @@ def _executor(name: str) -> tuple[Callable[[SweepWork], Iterator[Ending]], str |
     return run_on_ray, None
 
 
-def sweep_losses(study: Study, folder: Path, shard: Shard, stop: threading.Event) -> list[Loss]:
-    """Also refuses whatever else would keep the sweep from going on here. It changes nothing."""
-    if (earlier := earlier_manifest(folder, "sweep")) is None:
-        return []
-    plan_sweep(study, folder)
-    every_run = list(study.runs())
-    own = shard.take(every_run)
-    not_ours = {planned.name for planned in every_run} - {planned.name for planned in own}
-    losses = run_losses(folder, earlier, not_ours)
-    for planned in own:
-        if ((path := folder / RUNS / planned.name) / MANIFEST).exists():
-            try:
-                losses += journal_losses(path, planned.config, stop)
-            except Diverged as error:
-                raise Diverged(f"{path}: {error}") from None
-    return losses
+def _make_room(study: Study, folder: Path, stop: threading.Event, accept_lost_calls: bool) -> None:
+    """Move the folder's runs to their places in a study that varies more. One shard does it."""
+    with locked(folder, wait=24 * 3600, purpose="-growth"):
+        if not (folder / MANIFEST).exists():
+            return
+        if "moves" in (earlier := read_manifest(folder)):
+            regroup(folder, earlier)
+        if regrouped(study, folder, read_manifest(folder)):
+            settle(vet(study, folder, Shard(), stop).losses, accept_lost_calls)
+            if grown := regrouped(study, folder, read_manifest(folder)):
+                regroup(folder, grown)
 
 
 def run_sweep(
-    study: Study, folder: Path, stop: threading.Event, options: RunOptions
+    study: Study,
+    folder: Path,
+    stop: threading.Event,
+    options: RunOptions,
+    on_planned: Callable[[], None],
 ) -> CoopsimError | None:
     """Returns why not every run finished, once all the others have."""
-    (run_all, note), shard = _executor(options.executor), options.shard
+    (run_all, note), shard = _executor(options.executor), options.shard or Shard()
     every_run = list(study.runs())
     own = shard.take(every_run)
     paying = {planned.name for planned in own if planned.config.roles}
     with shard.held(folder):
-        settle(sweep_losses(study, folder, shard, stop), options.accept_lost_calls)
+        _make_room(study, folder, stop, options.accept_lost_calls)
+        settle(vet(study, folder, shard, stop).losses, options.accept_lost_calls)
         with manifest_locked(folder):
             manifest = plan_sweep(study, folder)
             to_do = _unfinished(own, folder / RUNS)
+            if earlier := earlier_manifest(folder, "sweep"):
+                reopen(too_short(study, folder, Layout.of(folder, earlier)))
             record_paid(folder, manifest, paying)
             if note and to_do:
                 logging.getLogger("coopsim").warning(note)
                 manifest["notes"] = list(dict.fromkeys([*manifest.get("notes", ()), note]))
             write_manifest(folder, manifest)
+            on_planned()
         limits = shard.limits(every_run, folder, manifest)
         tracker = Tracker(study.name, len(own), len(own) - len(to_do))
         tracker.spent = limits.spent
@@ -146,7 +162,7 @@ def _unfinished(runs: Sequence[PlannedRun], folder: Path) -> list[PlannedRun]:
             # The policy was mended for the runs that it failed. This one stands, and says so.
             manifest["notes"].append(f"The Python policy changed after this run: {change}.")
             write_manifest(path, manifest := manifest | {"policy_digests": digests})
-        if is_complete(path, manifest, digests):
+        if is_complete(path, manifest, planned.config):
             done.add(planned.name)
     return [planned for planned in runs if planned.name not in done]
 

@@ -11,21 +11,16 @@ from coopsim.configs.study.plan import Study, SweepCell
 from coopsim.errors import InputError
 from coopsim.runs.execute import (
     holds_results,
-    refuse_a_run_made_otherwise,
     refuse_another_experiment,
 )
 from coopsim.runs.folder.loading import RUNS, Sweep
 from coopsim.runs.folder.manifest import (
-    JOURNAL,
     MANIFEST,
-    disk_faults,
     earlier_manifest,
-    edition_of,
     locked,
     new_manifest,
     read_manifest,
     stored_config,
-    write_manifest,
 )
 
 
@@ -63,27 +58,6 @@ def plan_sweep(study: Study, folder: Path) -> dict[str, Any]:
         for entry, settings in cells.values()
     ]
     return manifest
-
-
-def adopt_single_run(study: Study, folder: Path) -> None:
-    """Make a run the first trial of its sweep. Cut short, this can be done again."""
-    with locked(folder):
-        manifest, (cell,) = read_manifest(folder), study.cells
-        if holds_results(folder, manifest):
-            refuse_another_experiment(folder, stored_config(manifest), cell.config)
-            refuse_a_run_made_otherwise(folder, manifest)
-        first = folder / RUNS / cell.run_name(1)
-        with disk_faults(first):
-            first.mkdir(parents=True, exist_ok=True)
-            for pattern in (f"{JOURNAL}*", "agents.parquet", "model.parquet", "parts"):
-                for path in sorted(folder.glob(pattern)):
-                    path.rename(first / path.name)
-        write_manifest(first, manifest | {"parameters": {"trial": 1}})
-        entry = {"name": cell.name, "parameters": {}, "runs": [first.name], "differences": {}}
-        sweep = new_manifest(
-            "sweep", edition_of(manifest), seed=study.seed, cells=[entry], config=manifest["config"]
-        )
-        write_manifest(folder, sweep | sweep_state(folder, sweep))
 
 
 def _results(folder: Path, cell: dict[str, Any]) -> list[bool | None]:

@@ -1,0 +1,1 @@
+"""`coopsim export`: a folder as tidy files for R, Stata and Gephi."""
