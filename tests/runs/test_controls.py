@@ -1,6 +1,7 @@
 """A study's controls, with stand-ins whose dependence on the prompt is known."""
 
 import html
+import json
 import signal
 
 import pandas as pd
@@ -10,6 +11,7 @@ from coopsim import InputError, load_run, replay, run
 from coopsim.configs.study.plan import load_study
 from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs.estimate import estimate
+from coopsim.runs.report import write_report
 from tests.calling import (
     assert_same_tables,
     coopsim,
@@ -37,7 +39,8 @@ def as_text(_, figure):
 
 
 def reported(config, script, folder):
-    run(config, folder, backend=ScriptedBackend(script), progress=False)
+    run(config, folder, backend=ScriptedBackend(script), progress=False, report=False)
+    write_report([folder], sentiment_sample=0)
     page = html.unescape((folder / "report.html").read_text(encoding="utf-8"))
     assert "analysis failed" not in page
     return page
@@ -133,3 +136,17 @@ def test_controls_survive_a_kill_and_replay(tmp_path):
     replay(killed, tmp_path / "again", **QUIET)
     for folder in (killed, tmp_path / "again"):
         assert_same_tables(folder, whole.path)
+
+
+def test_a_swarm_that_cooperates_for_the_word_alone_is_caught(tmp_path):
+    def script(request):
+        words = request.schema["properties"]["strategy"]["enum"]
+        liked = "Cooperate" if "Cooperate" in words else "Blue"
+        return json.dumps({"distance": 0, "direction": 0, "strategy": liked, "reasoning": "."})
+
+    config = swarm(SCRIPT, steps=4, mutation=0.1, trials=4, controls="labels")
+    page = reported(config, script, tmp_path)
+    assert "depends on the prompt: green/blue labels lowered it" in page
+    assert "Not varied: the wording of the prompt and the order of the neighbours." in page
+    shares = pd.read_csv(tmp_path / "controls-variance.csv")["share"]
+    assert shares[0] > 0.9
