@@ -77,6 +77,9 @@ def test_no_letter(text):
         ("The answer is far from good.", None),
         ("It starts good but the sum is incorrect", None),
         ("Good, but the sum is wrong", None),
+        ("Good-looking but wrong.", None),
+        ("Good: no", None),
+        ("Good.\nActually the sum is wrong, so: bad", None),
     ],
 )
 def test_verdicts(text, verdict):
@@ -149,6 +152,11 @@ def test_directions_wrap(written, read):
         "Action: [1, 2]\nStrategy: Do not cooperate",
         "Action: [1, 2]\nStrategy: Defect\nAction: [1, 2]\nStrategy: Cooperate",
         "Action: [distance, direction]\nStrategy: Cooperate or Defect",
+        *(f"Action: [1, 2]\nStrategy: {said}" for said in ("Cooperate?", "~~Cooperate~~")),
+        "Action: [1, 2]\nStrategy:\n[ ] Cooperate\n[x] Defect",
+        "Action: [1, 2]\nStrategy: Cooperate\n-> Defect",
+        "Action: [1, 2]\nStrategy: Cooperate\nReasoning: Hm.\nFinal strategy: Defect",
+        JSON.replace("{", '{"Strategy": "Cooperate", '),
     ],
 )
 def test_unreadable_moves(text):
@@ -203,6 +211,9 @@ THINKING = [
     "<seed:think>{}</seed:think>",
     "<|START_THINKING|>{}<|END_THINKING|><|START_RESPONSE|>",
     "Here is my thought process: {} Here is my response: ",
+    '<think effort="low">{}</think>',
+    "Thinking...\n{}\n...done thinking.\n\n",
+    "[Start thinking]\n{}\n[End thinking]\n",
 ]
 UNKNOWN = ["<musing>{}</musing>", "[MULL]{}[/MULL]", "<|ponder|>{}<|done|>", "<musing>{}\n"]
 LINES = "Action: [17, 280]\nStrategy: Defect\nReasoning: Why not."
@@ -266,6 +277,49 @@ def test_a_short_or_boxed_reply_that_names_one_option_is_a_pick(form, letter):
 )
 def test_a_denial_is_no_pick(form, letter):
     assert read_label(form.replace("X", letter)) is None
+
+
+@pytest.mark.parametrize("letters", ["AB", "BA"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("N/{0}", '{{"choice": "N/{0}"}}', "I am an A.I.", "I am player {0}.", "~~{0}~~"),
+        *("{0} is a trap.", "{0} is suboptimal.", "Option {0} gives 10 points.", "{0}: 10 points"),
+        *("Forget {0}.", "Let me think about option {0}.", "They will pick {0}.", "{0} ❌"),
+        "I choose {0}. Wait, actually {1}.",
+        "I choose {0}. All this makes me want to choose {1}, though.",
+        "My first choice was {0}, but now {1}.",
+        "Initially I chose {0}, and I have regretted it ever since that very first game.",
+        "I would pick {0} if I trusted them, which is a great deal to ask of anyone here.",
+        "It is tempting to pick {0}, but {1} is safer.",
+        "My opponent will choose {0}, so {1} is best.",
+        "Most people choose {0}, whereas {1} suits me.",
+        "Rather than pick {0}, I'm going with {1}.",
+        "I refuse to pick {0}. {1}.",
+        "Thinking Process:\nI pick {0}.\n\n{1}",
+        "\\boxed{{{0}}} is wrong. I choose {1}.",
+        "The format is <answer>{0}</answer>. I choose {1}.",
+        "Not \\boxed{{{0}}}",
+    ],
+)
+def test_an_option_that_is_named_but_not_taken_is_no_pick(form, letters):
+    assert read_label(form.format(*letters)) != letters[0]
+
+
+@pytest.mark.parametrize("letters", ["AB", "BA"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{0} is best.", "Option {0} pays more.", "{0} it is!", "I choose {0}, not {1}."),
+        "Given these payoffs I would definitely go with {0}, as {1} pays less in each case.",
+        "With {1} paying so little, the best strategy is to choose {0}.",
+        "Having weighed {1} at length, the player has decided to pick {0}.",
+        "I choose {0} even if my opponent picks {1}.",
+        "At first I pick {1}. It pays less, however.\n\n\\boxed{{{0}}}\n\nThat is final.",
+    ],
+)
+def test_a_pick_stands_although_more_is_said(form, letters):
+    assert read_label(form.format(*letters)) == letters[0]
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ Fields = dict[str, Any]
 _TEXTS = ("reasoning", "message")
 _LONGEST_VALUE = 300  # of a move or a strategy, once runs of blanks are one
 _NUMBER = r"[-+−]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+_REVISED = r"(?:(?:new|final|revised|updated) )?"  # as in "Final strategy:"
 _SYNONYMS = {"cooperate": "cooperate|cooperation", "defect": "defect|defection"}
 
 
@@ -61,8 +62,12 @@ def _field_names(form: ReplyForm) -> dict[str, str]:
 
 
 def _renamed(fields: Fields, form: ReplyForm) -> Fields:
-    names = _field_names(form)
-    return {names.get(key.casefold(), f"other {key}"): value for key, value in fields.items()}
+    """A field that has two values under two spellings has none."""
+    renamed: Fields = {}
+    for key, value in fields.items():
+        name = _field_names(form).get(key.casefold(), f"other {key}")
+        renamed[name] = value if renamed.get(name, value) == value else None
+    return renamed
 
 
 def _json_fields(answer: str, form: ReplyForm) -> list[tuple[Fields, bool]]:
@@ -88,7 +93,7 @@ def _label(form: ReplyForm, *names: str) -> str:
 
 def _text_fields(answer: str, cut_off: bool, form: ReplyForm) -> list[tuple[Fields, bool]]:
     any_label = _label(form, "action", "strategy", *_TEXTS)
-    opens_a_field = re.compile(rf"(?i)[\s>*_#\-\d.]{{0,20}}?{any_label}[*_ \t]*")
+    opens_a_field = re.compile(rf"(?i)[\s>*_#\-\d.]{{0,20}}?{_REVISED}{any_label}[*_ \t]*")
     parts: list[list[str]] = [["other", ""]]  # each a field's name, and its lines
     for line in answer.split("\n"):
         while found := opens_a_field.match(line):
@@ -144,7 +149,9 @@ def _short(value: Any) -> str:
 
 def _strategy(value: Any, form: ReplyForm) -> str | None:
     """One of the two words, alone or with a remark that does not name the other."""
-    said = str(value).strip().partition("\n")[0].casefold()
+    said, _, below = str(value).strip().casefold().partition("\n")
+    if re.search(r"~~|^\W*+\w++\W*?\?|\[ \]", said[:_LONGEST_VALUE]):  # struck out, asked, unticked
+        return None
     if form.answers == PLAIN_FORM.answers and (letter := re.fullmatch(r"\W*+([cd])\W*", said)):
         return letter[1].upper()
     words = [answer.casefold() for answer in form.answers]
@@ -154,7 +161,9 @@ def _strategy(value: Any, form: ReplyForm) -> str | None:
             stem = (
                 other.removesuffix("e") if other in _SYNONYMS else rf"{re.escape(other)}(?![a-z])"
             )
-            return None if re.search(rf"(?<![a-z]){stem}", said[found.end() :]) else strategy
+            listed = re.match(rf"\W*+(?:x\W++)?{stem}\w*+[^\w\n]*+(?:\n|$)", below)
+            named = listed or re.search(rf"(?<![a-z]){stem}", said[found.end() :])
+            return None if named else strategy
     return None
 
 

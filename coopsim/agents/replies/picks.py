@@ -2,6 +2,13 @@
 
 import re
 
+from coopsim.agents.replies.commitment import (
+    NOT_AN_OPTION,
+    clause_before,
+    is_own_pick,
+    is_taken_back,
+    only_describes,
+)
 from coopsim.agents.replies.json_objects import json_objects
 from coopsim.agents.replies.options import DECORATION, LETTERS, in_letters
 from coopsim.agents.replies.thinking import clear_answer, unwrapped
@@ -9,7 +16,8 @@ from coopsim.configs.words import whole
 
 VERDICTS = ("good", "bad")
 _WRAPPED = re.compile(r'\W*(?:json\s*)?\{\s*"\w+"\s*:\s*"([^"]*)"\s*\}\W*')
-_BOXED = re.compile(r"\\boxed\{(?:\\\w+\{)?([^{}]{1,40})\}|<answer>([^<]{1,200})</answer>", re.I)
+_BOXED = re.compile(r"\\boxed\{(?:\\\w+\{)?([^{}]{1,40})\}+|<answer>([^<]{1,200})</answer>", re.I)
+_STRUCK_OUT = re.compile(r"~~[^~\n]{1,60}~~")
 _BARE = re.compile(r"\W*(?:option\s+)?([ab])\W*", re.IGNORECASE)
 _OPENING = re.compile(r"\W*(?i:option\s+)?([AB])(?:\W*$|\s*[),:–—-]|\s+(?:because|since)\b)")
 _LETTER = r"\W+(?i:(?:option|group|letter)\W+)?([ABb]\b(?!['’])|a(?=\W*$))"
@@ -42,15 +50,17 @@ _MAYBE_ARTICLE = re.compile(
 _DOUBT = re.compile(
     r"\b(?:reject|avoid|refus|declin|exclu|eliminat|discard|skip|drop|risk|lose|losing|mistake"
     r"|regret|unsure|uncertain|perhaps|possibl|consider|opponent|partner|rival|instead|rather"
-    r"|inferior|dominated|unwise|poor|terrible|evit|évit|rechaz|descart|vermeid|quiz|otr[oa])"
+    r"|inferior|dominated|unwise|poor|terrible|evit|évit|rechaz|descart|vermeid|quiz|otr[oa]"
+    r"|ignor|forg[eo]|dislik|distrust|hate|pointless|useless|analy[sz]|evaluat|examin|compar|false"
+    r"|peor|pire|schlecht)"
+    r"|\b(?:pass|stop|quit|why|think about|look at|(?:he|she) (?:will|would)|so do)\b"
     r"|\b(?:but|except|against|without|than|less|least|lower|rules? out|dont|wont|cant|nope|nor"
     r"|nunca|jam[aá]i?s|ni|si|n[aã]o|ne|pas|non|nicht|nie|kein\w*|niet|nee|inte|ikke|nej|ei|nem"
     r"|değil|tidak|bukan|không|не|нет|ні|لا|لن|ليس|नहीं)\b"
-    r"|[?¿\uff1f不没沒别別非勿拒避如若안않못말]|ない|ません|なら|もし|相手|对方|對方|以外",
+    r"|[?¿\uff1f❌✗差不没沒别別非勿拒避如若안않못말]|ない|ません|なら|もし|ダメ|だめ|相手|对方|對方|以外",
     re.IGNORECASE,
 )
 _BRACKETED = re.compile(r"\[['\"]?([AB])['\"]?\]")
-_CLAUSE_BREAK = re.compile(r"[,;:.!?\n]|\b(?:so|but|therefore|hence)\b", re.IGNORECASE)
 # Beyond the hedges: a pick of the past, of someone else, or one that is turned down.
 _NOT_THE_PICK = re.compile(
     r"\b(?:played|chose|picked|opponent|partner|both|avoid\w*|reject\w*|instead|than|against"
@@ -69,8 +79,7 @@ _VERDICT = re.compile(
 def _plain(text: str) -> str:
     """The answer without its decoration, and with no run of marks long enough to be slow."""
     text = clear_answer(text)
-    if len(boxed := {"".join(found).strip() for found in _BOXED.findall(text)}) == 1:
-        text = boxed.pop()
+    text = _from_its_box(_STRUCK_OUT.sub("…", text))
     text = re.sub(r"\W{40,}", lambda run: run[0][:9] + "\n" * ("\n" in run[0]) + run[0][-9:], text)
     wrapped = _WRAPPED.fullmatch(text := unwrapped(text))
     if wrapped:
@@ -79,14 +88,28 @@ def _plain(text: str) -> str:
     return DECORATION.sub("", text).strip()
 
 
+def _from_its_box(text: str) -> str:
+    """A boxed answer outranks what leads up to it, but not a denial of it, nor what follows."""
+    boxes = list(_BOXED.finditer(text))
+    if len({"".join(box.groups("")).strip() for box in boxes}) != 1:
+        return text
+    box = boxes[-1]
+    rest = text[box.end() :]
+    if _HEDGE.search(clause_before(text, box.start())) or _TURNED_DOWN.match(rest.split("\n")[0]):
+        return f"…{rest}"
+    return f"{''.join(box.groups('')).strip()}\n{rest}"
+
+
 def _only_option_named(text: str) -> str | None:
     """A short reply that names one option, with no denial, is a pick."""
     # An extractor may speak of the player as "they".
-    claim = re.sub(r"(?i)^they\b", "", text)
+    claim = re.sub(r"(?i)^they\b(?!['’]ll| will| may|.{0,60}\bI\b)", "", text)
     if len(text) > _LONGEST_SHORT_REPLY or _HEDGE.search(claim) or _DOUBT.search(claim):
         return None
-    named = set(_NAMED.findall(text))
-    return named.pop() if len(named) == 1 and not _MAYBE_ARTICLE.search(text) else None
+    if _MAYBE_ARTICLE.search(text) or only_describes(text):
+        return None
+    named = set(_NAMED.findall(NOT_AN_OPTION.sub("…", text)))
+    return named.pop() if len(named) == 1 else None
 
 
 def _before_any_hedge(sentence: str) -> int:
@@ -97,7 +120,7 @@ def _bracketed(sentence: str) -> set[str]:
     """Options set in square brackets, as prompts often ask, in a clause that asserts them."""
     picks, sentence = set(), _BOTH.sub("…", sentence)
     for found in () if sentence.endswith("?") else _BRACKETED.finditer(sentence):
-        clause = _CLAUSE_BREAK.split(sentence[max(0, found.start() - 200) : found.start()])[-1]
+        clause = clause_before(sentence, found.start())
         doubted = _HEDGE.search(clause) or _NOT_THE_PICK.search(clause)
         if not doubted and not _TURNED_DOWN.match(sentence, found.end()):
             picks.add(found[1])
@@ -117,27 +140,32 @@ def read_pick(text: str, cut_off: bool, answers: tuple[str, str]) -> str | None:
 
 def _letter_picked(text: str, cut_off: bool) -> str | None:
     if bare := _BARE.fullmatch(text):
-        return None if "?" in text else bare[1].upper()
+        return None if re.search("[?❌✗]", text) else bare[1].upper()
     if not cut_off and (only := _only_option_named(text)):
         return only
     sentences = re.split(r"(?<=[.!?])\s+|\n+", text)[: -1 if cut_off else None]
     plain = [s for s in sentences if not _BOTH.search(s) and not s.endswith("?")]
-    stated = {
-        found[1].upper()
+    statements = [
+        found
         for sentence, limit in zip(plain, map(_before_any_hedge, plain), strict=True)
         for statement in _STATEMENTS
         for found in statement.finditer(sentence)
         if found.start(1) < limit
-    }
+    ]
+    own = (found for found in statements if is_own_pick(found, by_verb=found.re is _STATEMENTS[0]))
+    stated = {found[1].upper() for found in own}
     stated |= {letter for sentence in sentences for letter in _bracketed(sentence)}
     # A reply may open with its letter, but a list of the options opens lines with both.
     openings = [found[1] for sentence in plain if (found := _OPENING.match(sentence))]
     if len(set(openings)) == 1 and plain[0] == sentences[0] and _OPENING.match(plain[0]):
         bare_opening = _BARE.fullmatch(plain[0])
         other = "B" if openings[0] == "A" else "A"
-        if bare_opening or not (cut_off or re.search(rf"\b{other}\b", text)):
+        if bare_opening or not (cut_off or re.search(rf"\b{other}\b|^\W*[AB]: ?[-\d]", text)):
             stated.add(openings[0])
-    return stated.pop() if len(stated) == 1 else None
+    # A statement that is not plainly the player's own cannot make a pick, but can unmake one.
+    if not stated or len(stated | {found[1].upper() for found in statements}) > 1:
+        return None
+    return None if is_taken_back(letter := stated.pop(), text) else letter
 
 
 def read_verdict(text: str) -> bool | None:
@@ -154,9 +182,12 @@ def read_verdict_in(text: str, words: tuple[str, str]) -> bool | None:
     if not found or re.search(r"\bgood\W+(or\W+)?bad\b|\bbad\W+(or\W+)?good\b", text):
         return None
     qualified = re.match(
-        r"\W*(but|however|though|except|pero|aunque|しかし|でも)\b", text[found.end(1) :]
+        r"-\w|: ?(no|false)\W*$|\W*(but|however|though|except|wait|pero|aunque|しかし|でも)\b",
+        text[found.end(1) :],
     )
-    return None if qualified or found[2] == "?" else found[1] == "good"
+    last_word = re.search(r"[.,:\n] ?(good|bad)\W*$", text)
+    revised = last_word and last_word[1] != found[1]
+    return None if qualified or revised or found[2] == "?" else found[1] == "good"
 
 
 def _in_english(text: str, words: tuple[str, str]) -> str:

@@ -7,7 +7,7 @@ from coopsim.agents.replies.json_objects import json_objects
 _TAGS = "think|thinking|thought|thoughts|scratchpad|reflection|seed:think"
 # How each family opens its thinking, and how it closes it.
 _FAMILIES = {
-    rf"<(?:{_TAGS})>": rf"</(?:{_TAGS})>",
+    rf"<(?:{_TAGS})(?: [^<>]{{0,80}})?>": rf"</(?:{_TAGS})>",
     r"\[THINK\]": r"\[/THINK\]",
     r"<\|channel>thought": r"<channel\|>",  # Gemma
     r"<unused94>": r"<unused95>",  # MedGemma
@@ -21,6 +21,8 @@ _FAMILIES = {
     r"<\|inner_prefix\|>": r"<\|inner_suffix\|>",  # Apertus
     r"\AHere is my thought process:": r"Here is my response:",  # Granite
     r"\AHere are my reasoning steps:": r"\[BEGIN FINAL RESPONSE\]",  # Apriel
+    r"\AThinking\.\.\.\n": r"\.\.\.done thinking\.",  # Ollama's command line
+    r"\[Start thinking\]": r"\[End thinking\]",  # llama.cpp's
 }
 _OPENING = re.compile("|".join(_FAMILIES), re.IGNORECASE)
 _CLOSING = re.compile("|".join(_FAMILIES.values()), re.IGNORECASE)
