@@ -29,7 +29,11 @@ _TURNS = (
     r"|system (role|message|prompt)s? (is |are )?not supported|does not support 'system'"
     r"|only user and assistant roles"
 )
-_FLAGGED = r"content_filter|invalid_prompt|content_policy_violation|flagged|data_inspection_failed"
+_FLAGGED = (
+    r"content_filter|invalid_prompt|content_policy_violation|flagged|data_inspection_failed"
+    r"|content exists risk|content violates usage guidelines"
+)
+_BADLY_WRITTEN = r"json_validate_failed|output_parse_failed|tool_use_failed"
 _CUT_OFF = r"output limit was reached|max completion tokens reached"
 _GAVE_UP_WAITING = (408, 499, 504, 524)  # the model behind the gateway may have worked on
 _PROMPT_FIELDS = {"messages", "prompt", "contents", "model"}
@@ -137,7 +141,7 @@ def as_reply(fault: Fault, request: Request, model: str) -> Reply | None:
         return None
     if fault.says(_CUT_OFF) or re.search(_CUT_OFF, str(fault.error.get("failed_generation"))):
         return Reply("", model, "length")
-    if fault.says("json_validate_failed"):  # it was written, and so is billed
+    if fault.says(_BADLY_WRITTEN):  # it was written, and so is billed
         return Reply("", model, "blocked", output_tokens=request.max_tokens)
     if fault.says(_FLAGGED) and not fault.says(r"(key|account|organi[sz]ation)\b[^.]{0,30}flagged"):
         return Reply("", model, "blocked", 0, 0)
