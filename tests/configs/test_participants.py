@@ -53,7 +53,22 @@ def test_a_value_is_placed_on_its_columns_scale(saved, heading, written, value):
     assert person.traits == {"x": pytest.approx(value)}
 
 
-@pytest.mark.parametrize("label", ["SD", "s.d.", "Std. Dev", "Median", "Max", "N", "SE", "M:"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "SD",
+        "s.d.",
+        "Std. Dev",
+        "Median",
+        "Max",
+        "N",
+        "SE",
+        "M:",
+        "Sample mean",
+        "Mean ± SD",
+        "Overall",
+    ],
+)
 @pytest.mark.parametrize("layout", ["id,x\np1,0.2\np2,0.4\n@,0.1", "x,id\n0.2,1\n0.4,2\n0.1,@"])
 def test_a_footer_is_refused_by_name(saved, label, layout):
     with pytest.raises(InputError, match=f"line 4: '{label}' starts a summary row"):

@@ -27,7 +27,12 @@ _SUMMARY_ROW = re.compile(
     re.IGNORECASE,
 )
 # These could be a person's name or initials, and so are looked for only at the foot.
-_SUMMARY_FOOTER = re.compile(r"(s\.?d|std|count|(s\.?e|sem|var|m|n|min|max|range))[.:]?", re.I)
+_SUMMARY_FOOTER = re.compile(
+    r"(?:(?:sample|group|overall|column) )?"
+    r"(s\.?d|std|count|means?|average|median|total|overall|mittelwert|summe|gesamt|moyenne|promedio"
+    r"|平均|合計|(s\.?e|sem|var|m|n|min|max|range|mode))(?: ?[(±].{0,20})?[.:]?",
+    re.IGNORECASE,
+)
 _NOT_DATA = "starts a summary row, which is not data; delete the row"
 _FOOTER_ROWS, _CAPTION_ROWS = 8, 3
 PERSON_COLUMNS = (
