@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from coopsim import run
-from tests.browsing import CHROMIUM_NAMES, chromium, press, serving, set_control
+from tests.browsing import CHROMIUM_NAMES, chromium, press, reset, serving, set_control
 
 # (agents, width, steps, target). Clusters make later steps dearer, so a crowded world runs in full.
 WORLDS = ((100, 500, 200, 15), (2000, 2236, 200, 5), (2000, 500, 500, 5))
@@ -30,7 +30,8 @@ def frame_rates(page: Any, agents: int, width: int, steps: int) -> tuple[float, 
     """Frames a second over the whole run, and over its slowest stretch."""
     for key, value in {"seed": 1, "n_agents": agents, "width": width, "steps": steps}.items():
         set_control(page, key, value)
-    press(page, "Reset")
+    if page.locator("canvas").get_attribute("data-step") != "0":
+        reset(page)
     page.get_by_text(f"Step 0 of {steps}").wait_for()
     press(page, "Play")
     times = page.evaluate(TIME_FRAMES, steps)

@@ -22,9 +22,10 @@ def free_port():
 
 
 @contextmanager
-def serving(*arguments, cwd):
+def serving(*arguments, cwd, port=None):
     """Yield the server's address and its process. It is stopped as a user would, with Ctrl-C."""
-    command = [sys.executable, "-m", "coopsim", "serve", "--port", str(free_port()), "--no-browser"]
+    command = [sys.executable, "-m", "coopsim", "serve", "--no-browser"]
+    command += ["--port", str(port or free_port())]
     with subprocess.Popen(
         [*command, *map(str, arguments)],
         cwd=cwd,
@@ -54,6 +55,12 @@ def chromium(executable):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def reset(page):
+    """Reset a run that has taken steps, and is not saved."""
+    press(page, "Reset")
+    press(page, "Discard it")
 
 
 def set_control(page, key, value):

@@ -1,1 +1,1 @@
-"""The browser view. Only `launch`, `guard` and `page` know of Solara."""
+"""The browser view. Only `launch`, `guard`, `files`, `page` and `widget` know of Solara's parts."""

@@ -1,6 +1,9 @@
 """The settings that the page may change. Names, defaults and bounds are the config schema's."""
 
+import json
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import reduce
 from typing import Any, get_args
 
@@ -11,7 +14,9 @@ from coopsim.configs.checking import config_from
 from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import InputError
 from coopsim.model.base import draw_seed
+from coopsim.runs.folder.saving import short_settings
 from coopsim.server.personalities import offered_personalities
+from coopsim.server.personality_files import fields_of, is_editable
 from coopsim.server.timeline import view_of
 from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
@@ -19,46 +24,101 @@ from coopsim.server.workspace import Workspace
 MAX_ROWS = 20_000_000  # a live model holds its whole past in memory
 _PAYOFFS = {"R": "Reward", "S": "Sucker’s payoff", "T": "Temptation", "P": "Punishment"}
 _OWN_VALUE = "as in the config"
+_ARROWS = {"llm.temperature": 0.1, "max_invalid_share": 0.05}
 
 
 class Form:
-    def __init__(self, workspace: Workspace, model: str) -> None:
-        self._workspace, self._page = workspace, view_of(model)
+    def __init__(self, workspace: Workspace, model: str, run: RunConfig | None = None) -> None:
+        """It starts from the server's settings, or from those of a run that is continued."""
+        self._workspace, self._page, self._run = workspace, view_of(model), run
         self._base = dict(workspace.settings)
         if workspace.config.llm is None:
             self._base["llm"] = None  # so that no personality's file brings in a model
         if model != workspace.config.model:  # another model borrows what all understand
             shared = self._base.keys() & {"seed", "llm", "budget"}
             self._base = {"model": model} | {key: self._base[key] for key in shared}
-        self._start = (
-            workspace.config if model == workspace.config.model else config_from(self._base)
-        )
-        self._payoffs = {
-            f"payoffs.{k}": _PAYOFFS[k] for k, _ in getattr(self._start, "payoffs", ())
-        }
-        self._llm_controls = self._page.llm_controls if self._start.llm else {}
+        if run is not None:
+            models = {
+                key: self._base[key] for key in self._base.keys() & {"llm", "judge", "budget"}
+            }
+            self._base = short_settings(run) | ({} if run.llm else models)
+        own = model == workspace.config.model and run is None
+        self.start = workspace.config if own else config_from(self._base)
+        self._payoffs = {f"payoffs.{k}": _PAYOFFS[k] for k, _ in getattr(self.start, "payoffs", ())}
+        self._llm_controls = self._page.llm_controls if self.start.llm else {}
         keys = ("seed", *self._page.controls, *self._payoffs, *self._llm_controls)
         self.values: dict[str, Any] = {key: self._get(key) for key in keys}
-        for key in self._start.named_values.keys() & self.values.keys():
-            named = self._base.get(key, type(self._start).model_fields[key].default)
+        for key in self.start.named_values.keys() & self.values.keys():
+            named = self._base.get(key, type(self.start).model_fields[key].default)
             self.values[key] = named if isinstance(named, str) else _OWN_VALUE
         if self.values["seed"] is None:
             self.values["seed"] = draw_seed()
-        self.use_llm = self._start.llm is not None
-        self.population: dict[str, Any] = dict(self._start.population)
-        self.find_personalities()
+        self.use_llm = (run or self.start).llm is not None
+        self.population: dict[str, Any] = dict(self.start.population)
+        self.editing: View = {"saved": 0, "fault": ""}  # of the page's personality editor
+        self._at_first = self._texts()
+        self._find_personalities()
+        self.offered |= run.personalities if run else {}
 
     def _get(self, key: str) -> Any:
-        return reduce(getattr, key.split("."), self._start)
+        return reduce(getattr, key.split("."), self.start)
 
-    def find_personalities(self) -> None:
+    def _find_personalities(self) -> None:
         self.offered, self.problems = offered_personalities(
             self._workspace.personalities, self._workspace.personality_folders
         )
 
+    def reread(self) -> None:
+        """The files that the config names, and those that lie beside it."""
+        workspace = self._workspace
+        workspace.reread()
+        self._find_personalities()
+        if self._run is not None:
+            self.offered = self._run.personalities | self.offered
+        elif self.start.model == workspace.config.model and "prompts" in workspace.settings:
+            self._base["prompts"] = workspace.settings["prompts"]
+
+    def include(self, name: str) -> None:
+        """With as large a share as the smallest."""
+        if name not in self.population:
+            shares = []
+            for share in self.population.values():
+                with suppress(ValueError):
+                    shares.append(float(share))
+            self.population = self.population | {name: min(filter(None, shares), default=1)}
+
+    def _texts(self) -> dict[str, str]:
+        shares = {name: _shown(share) for name, share in self.population.items()}
+        return {key: _shown(value) for key, value in self.values.items()} | {
+            "use_llm": str(self.use_llm),
+            "population": json.dumps(shares, separators=(",", ":"), ensure_ascii=False),
+        }
+
+    def address(self) -> dict[str, str]:
+        """What differs from the server's settings. A continued run's may differ in anything."""
+        texts = self._texts().items()
+        return {k: v for k, v in texts if self._run or k == "seed" or v != self._at_first[k]}
+
+    def fill(self, address: Mapping[str, str]) -> None:
+        for key in address.keys() & self.values.keys():
+            is_switch = isinstance(self.values[key], bool)
+            self.set(key, address[key] == "True" if is_switch else address[key])
+        if "use_llm" in address:
+            self.set("use_llm", address["use_llm"] == "True")
+        if "population" in address:
+            try:
+                self.set("population", json.loads(address["population"]))
+            except (ValueError, RecursionError):
+                raise InputError("The address names personalities that are not offered.") from None
+        for name in self.population.keys() - self.start.population.keys():
+            if self.offered[name].policy:
+                raise InputError(
+                    f"{name} runs Python, so an address cannot choose it; add it here."
+                )
+
     def set(self, key: str, value: Any) -> None:
         if key == "use_llm":
-            self.use_llm = bool(value) and self._start.llm is not None
+            self.use_llm = bool(value) and self.start.llm is not None
         elif (
             key == "population" and isinstance(value, dict) and value.keys() <= self.offered.keys()
         ):
@@ -81,6 +141,12 @@ class Form:
             }
         for name in self.population.keys() - self.offered.keys():
             raise InputError(f"population: the file of {name} is gone or has a fault")
+        for name in (name for name, share in self.population.items() if not str(share).strip()):
+            raise InputError(f"The share of {name} is blank. Give it a number, or remove it.")
+        for key, value in values.items():
+            field = type(self.start).model_fields.get(key)
+            if not str(value).strip() and not (field and field.default is None):
+                raise InputError(f"{key} is blank. Give it a number.")
         chosen = {name: self.offered[name] for name in self.population}
         people = {"population": self._shares(), "personalities": chosen}
         config = config_from(settings | people | values)
@@ -105,7 +171,7 @@ class Form:
         return {name: round(weight / total, 12) for name, weight in weights.items()}
 
     def view(self) -> View:
-        llm = self._start.llm
+        llm = self.start.llm
         return {
             "llm": llm and {"name": llm.model, "scripted": llm.backend == "scripted"},
             "use_llm": self.use_llm,
@@ -116,8 +182,13 @@ class Form:
             "population": [[name, _shown(share)] for name, share in self.population.items()],
             "offered": [
                 {"name": name, "about": each.description or "", "python": bool(each.policy)}
+                | {
+                    "fields": is_editable(each, self._workspace)
+                    and fields_of(each, self.start.model)
+                }
                 for name, each in self.offered.items()
             ],
+            "editing": self.editing | {"rule_example": self._page.rule_example},
         }
 
     def _controls(self, hints: dict[str, str]) -> list[View]:
@@ -125,22 +196,20 @@ class Form:
 
     def _control(self, key: str, hint: str) -> View:
         parent, _, name = key.rpartition(".")
-        block: BaseModel = self._get(parent) if parent else self._start
+        block: BaseModel = self._get(parent) if parent else self.start
         field, value = type(block).model_fields[name], self.values[key]
         control: View = {"key": key, "name": name, "hint": hint, "value": _shown(value)}
-        if names := self._start.named_values.get(key):
+        if names := self.start.named_values.get(key):
             own = [] if isinstance(self._base.get(key, ""), str) else [_OWN_VALUE]
             return control | {"kind": "choice", "choices": [*names, *own]}
         if choices := get_args(field.annotation):
             return control | {"kind": "choice", "choices": list(choices)}
         if field.annotation is bool:
             return control | {"kind": "switch", "value": bool(value)}
-        return control | {
-            "kind": "number",
-            "min": _bound(field, "ge", "gt"),
-            "max": _bound(field, "le", "lt"),
-            "step": 1 if field.annotation is int else "any",
-        }
+        low, high = _bound(field, "ge", "gt"), _bound(field, "le", "lt")
+        usual = 1 if field.annotation is int else 0.01 if high == 1 else "any"
+        step = (_ARROWS | self._page.arrows).get(key, usual)
+        return control | {"kind": "number", "min": low, "max": high, "step": step}
 
 
 def _bound(field: FieldInfo, *names: str) -> float | None:

@@ -101,12 +101,12 @@ def _server(workspace: "Workspace", host: str) -> Any:
     warnings.filterwarnings("ignore", "Cookies with samesite")
     from solara.server import app, starlette
 
-    from coopsim.server import guard, page
+    from coopsim.server import files, guard, page
 
     guard.allow_events_only()
     page.workspaces.append(workspace)
     app.apps["__default__"] = app.AppScript(page.__name__)  # type: ignore[no-untyped-call]
-    guarded = guard.Guard(starlette.app, host, assets)
+    guarded = guard.Guard(files.Files(starlette.app, workspace), host, assets)
     return uvicorn.Server(
         uvicorn.Config(guarded, log_level="warning", loop="asyncio", timeout_graceful_shutdown=2)
     )

@@ -2,33 +2,46 @@
 
 import math
 import shlex
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.study.identity import experiment
 from coopsim.errors import InputError
+from coopsim.llm.channel import Retry
 from coopsim.model.base import draw_seed
+from coopsim.model.preflight import check_new_run
+from coopsim.runs.folder.loading import Run
 from coopsim.runs.folder.saving import save_config
-from coopsim.server.form import Form
+from coopsim.runs.folder.tables import stored_steps
+from coopsim.server.catalogue import key_of
+from coopsim.server.continuing import config_to_continue, resume_command
+from coopsim.server.form import Form, refuse_too_large
 from coopsim.server.notices import Notices
-from coopsim.server.playback import Playback
-from coopsim.server.session import Session, resume_command
+from coopsim.server.personality_files import write_personality
+from coopsim.server.playback import Playback, whole_number
+from coopsim.server.session import Session, new_model
 from coopsim.server.timeline import Timeline
-from coopsim.server.wording import View
+from coopsim.server.wording import View, counted
 from coopsim.server.workspace import Workspace
 
 
-class LivePlayback(Playback):
-    commands = (*Playback.commands, "set", "new_seed", "save", "save_settings")
+class Unsaved(Exception):
+    """The command would discard steps that are in no folder, so the user is asked first."""
 
-    def __init__(self, workspace: Workspace, notices: Notices, model: str) -> None:
-        super().__init__(workspace, notices)
-        self.form = Form(workspace, model)
-        self._config: RunConfig = self.form.config()  # the latest settings that were right
-        self.session = Session(self._config, workspace, notices)
-        self._fault = ""
-        self._describe_settings()
+    def __init__(self, player: "SessionPlayback") -> None:
+        steps = counted(player.last_step, player.page.unit.lower())
+        super().__init__(f"The {player.kind} run’s {steps} would be discarded. Save it first?")
+        self.player = player
+
+
+class SessionPlayback(Playback):
+    """Playback that takes new steps once it has reached the last one."""
+
+    commands = (*Playback.commands, "save")
+    session: Session
 
     @property
     def sources(self) -> list[Timeline]:
@@ -38,22 +51,27 @@ class LivePlayback(Playback):
     def playing(self) -> bool:
         return super().playing or self.session.playing
 
+    @property
+    def unsaved(self) -> bool:
+        return self.session.unsaved
+
     def _at_the_front(self) -> bool:
-        return self.shown_step == self.last_step < self.session.source.final_step
+        return self.shown_step == self.last_step < self.session.config.last_step
 
     def _take(self, steps: float) -> None:
-        if self._fault and not self.session.started:
-            return  # the model on show is not the one that the settings describe
         self.cursor, self.session.steps_per_second = None, self.speed
         self.session.take(steps)
 
     def play(self) -> None:
         self._take(math.inf) if self._at_the_front() else super().play()
 
+    def _played_to_the_front(self) -> None:
+        self._take(math.inf)
+
     def step(self) -> None:
         if not self._at_the_front():
             super().step()
-        elif not (self.session.playing and self.session.model.config.roles):
+        elif not (self.session.playing and self.session.config.roles):
             self._take(1)
 
     def pause(self) -> None:
@@ -67,6 +85,133 @@ class LivePlayback(Playback):
     def close(self) -> None:
         self.session.close()
 
+    def _announce(self, folder: Path, session: Session) -> None:
+        link = ("Open it", f"#saved?run={key_of(folder)}")
+        if session.source.last_step == session.config.last_step:
+            text, command = "For its report:", shlex.join(["coopsim", "report", str(folder)])
+        elif session.caps:
+            text, command = (
+                "This goes on, under a higher cap:",
+                resume_command(folder, *session.caps),
+            )
+        else:
+            text, command = "This takes it to its end:", resume_command(folder)
+        self.notices.post(f"Saved in {folder}. {text}", command=command, link=link)
+
+    def save(self) -> None:
+        self.save_and(lambda: None)
+
+    def save_and(self, then: Callable[[], None]) -> None:
+        def saved(folder: Path) -> None:
+            self._announce(folder, session)
+            then()
+
+        self.pause()
+        session = self.session
+        session.save(saved)
+
+    def export(self, suffix: str) -> None:
+        self.pause()
+        self.session.save(lambda folder: self.animate(folder, suffix))
+
+    def view(self) -> View:
+        session, client = self.session, self.session.model.client
+        switchboard = client.switchboard
+        calling = session.stepping and bool(session.config.roles) and not session.retracing
+        activity = {
+            "calling": calling and session.playing,
+            "landing": calling and not session.playing,
+            "retracing": session.retracing and session.retrace_to,
+            "decided": client.decided,
+            "deciding": client.deciding,
+            "retries": _retries(switchboard.retries(client.journal) if switchboard else []),
+            "error": session.error,
+            "ways_on": session.ways_on,
+            "folder": session.folder and str(session.folder),
+            "paid": bool(session.config.roles),
+        }
+        return self.stage() | {"settings": None, "activity": activity, "library": None}
+
+
+def _retries(retries: list[Retry]) -> str:
+    if not retries:
+        return ""
+    latest = max(retries, key=lambda retry: retry.failed_at)
+    wait = math.ceil(min(retry.due for retry in retries) - time.monotonic())
+    when = f"The next try is in {wait} s" if wait > 0 else "Trying again now"
+    failed = f"{counted(len(retries), 'call')} failed, the latest at try {latest.tries}"
+    return f"{failed}: {latest.error.rstrip('.')}. {when}."
+
+
+class LivePlayback(SessionPlayback):
+    commands = (*SessionPlayback.commands, "set", "new_seed", "save_settings", "write_personality")
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        notices: Notices,
+        model: str,
+        address: Mapping[str, str] | None = None,
+        run: Run | None = None,
+    ) -> None:
+        """From the server's settings, from those of an address, or where a saved run stopped."""
+        super().__init__(workspace, notices)
+        self.form, self._fault, self._pending = Form(workspace, model), "", False
+        self._config: RunConfig  # the latest settings that were right
+        self._saved_settings: tuple[RunConfig, Path] | None = None
+        self._end_is_fixed = bool(run and run.parameters)  # by its sweep
+        if run is None:
+            self.form.fill(address or {})
+            self._start(self.form.config())
+            self._retake_steps(address or {})
+        else:
+            self._continue(run)
+        self._describe_settings()
+
+    def _start(self, config: RunConfig) -> None:
+        check_new_run(config)
+        self.session = Session(new_model(config, self.workspace), self.workspace, self.notices)
+        self._config, self._written, self.cursor = config, self.form.address(), None
+
+    def _retake_steps(self, address: Mapping[str, str]) -> None:
+        """Only rules give the same steps again, and a link must never run code or spend money."""
+        config, step = self._config, whole_number(address.get("step"))
+        if step is not None and {*map(config.decider, config.personalities.values())} == {"rules"}:
+            reached = min(whole_number(address.get("of")) or step, config.last_step)
+            self.go(address)
+            self.session.retrace(reached)
+            self.cursor = step if step < reached else None
+
+    def _continue(self, run: Run) -> None:
+        self._config = config = config_to_continue(run, self.form.start, self.form.offered)
+        refuse_too_large(config)
+        self.workspace.refuse_uncapped(config)
+        self.form = Form(self.workspace, config.model, config)
+        model = new_model(config, self.workspace)
+        reached = max(len(run.model_vars) - 1, 0)
+        stored = stored_steps(run.path, model.sensitive_columns)
+        model.stored_steps = iter(list(stored))  # read now, as the files will be written again
+        self.session, self._written = Session(model, self.workspace, self.notices), {}
+        self.session.retrace(reached, run)
+
+    def address(self) -> dict[str, str]:
+        session = self.session
+        if session.folder:
+            return {"run": key_of(session.folder)} | super().address()
+        reached = max(self.last_step, session.retrace_to)
+        place = {"step": str(reached)} | super().address()
+        behind = {"of": str(reached)} if place["step"] != str(reached) else {}
+        return self._written | place | behind
+
+    def ask_before_discarding(self) -> None:
+        if self.unsaved:
+            self.pause()
+            raise Unsaved(self)
+
+    def _take(self, steps: float) -> None:
+        if self.session.started or not self._fault:  # or the model is not that of the settings
+            super()._take(steps)
+
     def set(self, key: str, value: Any) -> None:
         """A change applies at once before the first step, and otherwise at the next reset."""
         self.form.set(key, value)
@@ -75,77 +220,78 @@ class LivePlayback(Playback):
     def new_seed(self) -> None:
         self.set("seed", draw_seed())
 
-    def reset(self) -> None:
+    def reset(self, confirmed: bool = False) -> None:
         self.pause()
-        self.form.find_personalities()
-        self._apply(restart=True)
+        self._apply(restart=True, reread=True, confirmed=confirmed)
 
-    def _apply(self, *, restart: bool) -> None:
+    def write_personality(self, fields: Mapping[str, Any], confirmed: bool = False) -> None:
+        """Save it, give it a share, and start again with it."""
         try:
-            config, model = self.form.config(), self.session.model
+            path, name = write_personality(fields, self.kind, self.workspace, self.form.offered)
+        except InputError as error:
+            self.form.editing = self.form.editing | {"fault": str(error)}
+            self._describe_settings()
+            return
+        self.notices.post(f"{name} is saved in {path}.")
+        self.form.editing = {"saved": self.form.editing["saved"] + 1, "fault": ""}
+        self.form.include(name)
+        self.reset(confirmed)
+
+    def _apply(self, *, restart: bool, reread: bool = False, confirmed: bool = False) -> None:
+        try:
+            if reread:
+                self.form.reread()
+            config = self.form.config()
+            self._fault, self._pending = "", not self._goes_on_as(config)
             if restart:
-                self._replace_session(Session(config, self.workspace, self.notices))
-            elif experiment(config) == experiment(model.config):
-                model.config = config  # such as a higher max_invalid_share, to go on with
-            self._config, self._fault = config, ""
+                self._replace_session(config, confirmed)
+            elif not self._pending:
+                self.session.adjust(config.under(self.session.config.edition))
+                self._written = self.form.address()
+            self._config = config
         except InputError as error:
             self._fault = str(error)
-        self._describe_settings()
+        finally:
+            self._describe_settings()
 
-    def _replace_session(self, session: Session) -> None:
-        old, self.session, self.cursor = self.session, session, None
+    def _goes_on_as(self, config: RunConfig) -> bool:
+        """Whether these settings would have given the steps taken so far."""
+        session = self.session
+        may_grow = self.page.can_grow and not self._end_is_fixed
+        if may_grow and config.last_step >= session.source.last_step + session.playing:
+            config = config.ending_at(session.config.last_step)
+        return experiment(config) == experiment(session.config)
+
+    def _replace_session(self, config: RunConfig, confirmed: bool) -> None:
+        if not confirmed:
+            self.ask_before_discarding()
+        old = self.session
+        self._start(config)
+        self._pending = self._end_is_fixed = False
+        if old.folder or (old.stepping and old.config.roles):
+            old.save(lambda folder: self._announce(folder, old))
         old.close()
-        if old.recording:
-            self._announce(old.recording.folder, old)
 
     def _describe_settings(self) -> None:
         self._settings = self.form.view() | {
             "fault": self._fault,
             "problems": self.form.problems,
             "counts": {} if self._fault else self._config.counts,
-            "pending": self._config is not self.session.model.config,
+            "pending": self._pending,
         }
-
-    def _announce(self, folder: Path, session: Session) -> None:
-        if session.source.last_step == session.source.final_step:
-            self.notices.post(
-                f"Saved in {folder}. For its report:",
-                command=shlex.join(["coopsim", "report", str(folder)]),
-            )
-        else:
-            when = (
-                "After a reset, this" if session.recording and session is self.session else "This"
-            )
-            text = f"Saved in {folder}. {when} takes it to its end:"
-            self.notices.post(text, command=resume_command(folder))
-
-    def save(self) -> None:
-        self.pause()
-        session = self.session
-        session.save(lambda folder: self._announce(folder, session))
 
     def save_settings(self) -> None:
         if self._fault:
             raise InputError(f"Nothing was saved. {self._fault}")
-        path = save_config(self._config, self.workspace.new_path(f"{self.kind}-settings", ".yaml"))
-        command = shlex.join(["coopsim", "run", str(path)])
-        self.notices.post(f"The settings are in {path}. To run them:", command=command)
-
-    def export(self, suffix: str) -> None:
-        self.pause()
-        self.session.save(lambda folder: self.animate(folder, suffix))
+        config, path = self._saved_settings or (None, Path())
+        if config != self._config or not path.is_file():
+            path = self.workspace.new_path(f"{self.kind}-settings", ".yaml")
+            self._saved_settings = self._config, save_config(self._config, path)
+        self.notices.post(
+            f"The settings are in {path}. To run them:",
+            command=shlex.join(["coopsim", "run", str(path)]),
+            link=("Download", self.workspace.catalogue.offer(path)),
+        )
 
     def view(self) -> View:
-        session = self.session
-        decided, deciding = session.progress
-        calling = session.stepping and bool(session.model.config.roles)
-        activity = {
-            "calling": calling and session.playing,
-            "landing": calling and not session.playing,
-            "decided": decided,
-            "deciding": deciding,
-            "error": session.error,
-            "folder": session.recording and str(session.recording.folder),
-            "paid": bool(session.model.config.roles),
-        }
-        return self.stage() | {"settings": self._settings, "activity": activity, "library": None}
+        return super().view() | {"settings": self._settings}

@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from coopsim.errors import InputError
-from coopsim.server.timeline import Timeline
+from coopsim.games import Floats
+from coopsim.server.people import Focus
+from coopsim.server.timeline import Rows, Timeline
 from coopsim.server.wording import View
 
 
@@ -25,6 +30,12 @@ class ModelView(ABC):
     described: ClassVar[tuple[str, ...]] = ("seed",)  # keys shown beside a saved run
     described_with_llm: ClassVar[tuple[str, ...]] = ()
     animated: ClassVar[bool] = False
+    arrows: ClassVar[dict[str, float]] = {}  # how far they move a control, where that is unusual
+    can_grow: ClassVar[bool] = False  # a later end changes none of the earlier steps
+    rule_example: ClassVar[str] = ""  # for the page where a personality is written
+    items_are_agents: ClassVar[bool] = False  # so that the list of agents opens the inspector
+    first_item: ClassVar[int | None] = None  # inspected when a recorded study first opens
+    lens: ClassVar[str | None] = None  # "colour" or "filter", if it has `focused`
 
     @classmethod
     @abstractmethod
@@ -43,6 +54,22 @@ class ModelView(ABC):
     @abstractmethod
     def inspect(self, source: Timeline, step: int, item: int, opened: int | None) -> View | None:
         """The details of what was clicked, or None if there is no such thing."""
+
+    def follow(self, item: int, before: dict[str, Any], now: dict[str, Any]) -> int | None:
+        """What was clicked under one config, as it is numbered under another."""
+        return item
+
+    @classmethod
+    def conduct(cls, rows: Rows) -> tuple[NDArray[Any], Floats, Floats]:
+        """Each row's agent id, cooperation and payoff. What is not known is NaN."""
+        strategy = rows.get("strategy", np.full(len(rows["agent_id"]), None))
+        cooperation = np.select([strategy == "C", strategy == "D"], [1.0, 0.0], np.nan)
+        payoff = rows.get("payoff", np.full(len(strategy), np.nan))
+        return rows["agent_id"], cooperation, payoff.astype(float)
+
+    def focused(self, source: Timeline, step: int, focus: Focus) -> View:
+        """What changes in the panel when agents are coloured or filtered."""
+        return {}
 
     def animate(self, folder: Path, path: Path) -> str:
         """Write a film of the run, and return the end of the sentence that says so."""

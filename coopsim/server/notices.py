@@ -25,9 +25,11 @@ class Notices:
         self.shown: list[View] = []
         self._lock = threading.Lock()
 
-    def post(self, text: str, kind: str = "news", command: str = "") -> None:
-        """`command` is something to copy into a terminal."""
-        notice = {"text": text, "kind": kind, "command": command}
+    def post(
+        self, text: str, kind: str = "news", command: str = "", link: tuple[str, str] | None = None
+    ) -> None:
+        """`command` is something to copy into a terminal; `link` is a label and an address."""
+        notice = {"text": text, "kind": kind, "command": command, "link": link}
         with self._lock:
             if notice not in self.shown:
                 self.shown = [*self.shown, notice][-_MOST_SHOWN:]
@@ -42,4 +44,4 @@ class Notices:
         try:
             yield
         except Exception as error:
-            self.post(explain(error), "fault")
+            self.post(explain(error), "fault", getattr(error, "command", ""))

@@ -1,70 +1,115 @@
 """A live model, stepped on a thread of its own so that the page never waits for it."""
 
 import math
-import shlex
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from coopsim.agents.roster import default_rule_notes
 from coopsim.configs.models.shared import RunConfig
 from coopsim.llm.client import Client, Interrupted
 from coopsim.llm.journal import Journal
-from coopsim.model.preflight import check_new_run
+from coopsim.llm.limits import BudgetSpent
+from coopsim.model.base import CoopModel
 from coopsim.runs.execute import policy_digests
-from coopsim.runs.folder.saving import CONFIG, Recording, save_run
+from coopsim.runs.folder.loading import Run
+from coopsim.runs.folder.manifest import read_manifest
+from coopsim.runs.folder.saving import Recording, save_run
+from coopsim.server.continuing import higher_caps, ways_past_the_budget
 from coopsim.server.notices import Notices, explain
+from coopsim.server.recording import Resumption
 from coopsim.server.timeline import LiveTimeline
+from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
 
 _SECONDS_BETWEEN_WRITES = 3.0
 
 
-def resume_command(folder: Path) -> str:
-    return shlex.join(["coopsim", "run", str(folder / CONFIG), "--out", str(folder)])
+def new_model(config: RunConfig, workspace: Workspace) -> CoopModel[Any]:
+    policy_digests(config)  # a policy that cannot be imported is refused now
+    return config.kind.model.from_config(config, Client(config, Journal(), workspace.switchboard))
 
 
 class Session:
-    """One that calls a backend is recorded in a run folder from its first call on."""
+    """One that calls a backend is recorded in a run folder from its first call on.
 
-    def __init__(self, config: RunConfig, workspace: Workspace, notices: Notices) -> None:
-        policy_digests(config)  # a policy that cannot be imported is refused now
-        check_new_run(config)
-        self._client = Client(config, Journal(), workspace.switchboard)
-        self.model = config.kind.model.from_config(config, self._client)
-        self.source = LiveTimeline(self.model, default_rule_notes(config))
+    The folder is locked only while steps are taken, so a terminal can take over at any pause.
+    """
+
+    def __init__(
+        self, model: CoopModel[Any], workspace: Workspace, notices: Notices, *, records: bool = True
+    ) -> None:
+        self.config: RunConfig = model.config
+        self.folder: Path | None = None  # where it is recorded
+        self.saved: tuple[Path, int] | None = None  # otherwise its latest copy, and that one's step
         self.steps_per_second = math.inf
         self.started = self.stepping = False
         self.error: str | None = None
-        self.recording: Recording | None = None
-        self._workspace, self._notices = workspace, notices
+        self.caps: list[str] = []  # higher ones, once the budget is spent
+        self.ways_on: list[View] = []
+        self.retrace_to = 0
+        self._workspace, self._notices, self._records = workspace, notices, records
+        self._recording: Recording | None = None
+        self._left: tuple[dict[str, Any], RunConfig] = ({}, self.config)
         self._changed = threading.Condition()
         self._wanted: float = 0  # steps still to take
         self._errands: list[Callable[[], None]] = []
-        self._closed = self._unwritten = False
+        self._closed = self._unwritten = self._working = self._unchecked = False
         self._due = self._next_write = 0.0
-        workspace.start(self._work)
+        self._adopt(model)
+
+    def _adopt(self, model: CoopModel[Any]) -> None:
+        source = LiveTimeline(model, default_rule_notes(model.config))
+        self.model, self.source, source.folder = model, source, self.folder
 
     @property
     def playing(self) -> bool:
         return self._wanted > 0
 
     @property
-    def progress(self) -> tuple[int, int]:
-        return self._client.decided, self._client.deciding
+    def busy(self) -> bool:
+        return self._working
+
+    @property
+    def retracing(self) -> bool:
+        return self.source.last_step < self.retrace_to
+
+    @property
+    def unsaved(self) -> bool:
+        kept = self.saved[1] if self.saved else 0
+        return self.folder is None and self.source.last_step > kept
+
+    def _wake(self) -> None:
+        """Call it with the lock. An idle session holds no thread."""
+        if not self._working:
+            self._working = True
+            self._workspace.start(self._work)
+        self._changed.notify()
 
     def take(self, steps: float) -> None:
         with self._changed:
-            if self.source.last_step < self.source.final_step:
-                self._wanted, self.error, self.started = self._wanted + steps, None, True
-                self._changed.notify()
+            if self.source.last_step < self.config.last_step:
+                self._wanted, self.started = self._wanted + steps, True
+                self.error, self.caps, self.ways_on = None, [], []
+                self._wake()
+
+    def retrace(self, step: int, run: Run | None = None) -> None:
+        """Take these steps again at once, with no call: by rules, or from the run's journal."""
+        with self._changed:
+            if run is not None:
+                self.folder = self.source.folder = run.path
+                self._left, self._unchecked = (run.manifest, self.config), True
+            self.retrace_to, self.started = step, bool(step or run)
+            self._wake()
 
     def pause(self) -> None:
         """No new call starts. Those in flight are paid for, so they still reach the journal."""
         with self._changed:
             self._wanted = 0
-            self._client.stop.set()
+            if self.stepping:
+                self.model.client.stop.set()
             self._changed.notify()
 
     def close(self) -> None:
@@ -72,77 +117,126 @@ class Session:
             self._closed = True
             self.pause()
 
+    def _run_errand(self, errand: Callable[[], None]) -> None:
+        with self._changed:
+            self._errands.append(errand)
+            self._wake()
+
+    def adjust(self, config: RunConfig) -> None:
+        """Go on under settings that change no step already taken, such as a later end."""
+        before, self.config = self.config, config
+
+        def errand() -> None:
+            if config.roles and config.ending_at(before.last_step) != before:
+                # A model hands its settings on as it is built, so it is built anew and retraced.
+                self._release()
+                self.retrace_to, self.error = max(self.model.steps, self.retrace_to), None
+                self._adopt(new_model(config, self._workspace))
+            else:
+                self.model.config, self.model.running = config, self.model.steps < config.last_step
+                self.source.read_settings()
+
+        self._run_errand(errand)
+
     def save(self, then: Callable[[Path], None]) -> None:
         """Pause, and pass `then` the folder once it holds the session."""
 
         def errand() -> None:
-            if self.recording:
-                self._write()
-                return then(self.recording.folder)
-            folder = save_run(self.model, self._workspace.new_path(self.model.kind))
-            self._workspace.catalogue.add_session(folder, self.model.kind)
-            return then(folder)
+            self._release()
+            if self.folder:
+                return then(self.folder)
+            if not (self.saved and self.saved[1] == self.model.steps and self.saved[0].exists()):
+                folder = save_run(self.model, self._workspace.new_path(self.model.kind))
+                self.saved = folder, self.model.steps
+                self._workspace.catalogue.look_again()
+            return then(self.saved[0])
 
-        with self._changed:
-            self._errands.append(errand)
-            self.pause()
+        self.pause()
+        self._run_errand(errand)
 
     def _work(self) -> None:
         while job := self._next_job():
             with self._notices.catching():
                 job()
             self._notices.wake()
-        if self.recording:
-            with self._notices.catching():
-                try:
-                    self._write()
-                finally:
-                    self.recording.close()
-                    print(f"The session is saved in {self.recording.folder}", flush=True)
 
     def _next_job(self) -> Callable[[], None] | None:
         with self._changed:
             while not self._errands:
-                if self._closed:
-                    return None
-                if self._unwritten and (not self._wanted or time.monotonic() > self._next_write):
+                behind = self.retracing and self.error is None
+                if self._closed or self._workspace.closing.is_set() or not (self._wanted or behind):
+                    self._working = self._recording is not None
+                    return self._release if self._working else None
+                if self._unwritten and time.monotonic() > self._next_write:
                     return self._write
-                early = self._due - time.monotonic()
-                if self._wanted and early <= 0:
-                    self._client.stop.clear()
+                if behind or (early := self._due - time.monotonic()) <= 0:
                     self.stepping = True
                     return self._step
-                self._changed.wait(early if self._wanted else None)
+                self._changed.wait(early)
             return self._errands.pop(0)
 
     def _step(self) -> None:
-        self._due = time.monotonic() + 1 / self.steps_per_second
+        model, client, again = self.model, self.model.client, self.retracing
+        self._due, switchboard = time.monotonic() + 1 / self.steps_per_second, client.switchboard
         try:
-            if self.model.config.roles and self.recording is None:
-                self._start_recording()
-            self.model.step()
+            if self._recording is None and (self.folder or (self._records and model.config.roles)):
+                self._hold()
+            if self._unchecked and not again and isinstance(self._recording, Resumption):
+                self._recording.refuse_other_results()
+                self._unchecked = False
+            client.switchboard = None if again else switchboard
+            model.step()
             with self._changed:
-                self._wanted = max(self._wanted - 1, 0) if self.model.running else 0
-                self.source.last_step = self.model.steps
+                self._wanted = max(self._wanted - (not again), 0) if model.running else 0
+                self.source.last_step = model.steps
         except Interrupted:
             pass
         except Exception as error:
-            self.error = explain(error)
-            self.pause()
+            self._stop_for(error)
         finally:
-            self.stepping, self._unwritten = False, self.recording is not None
+            with self._changed:
+                client.switchboard, self.stepping = switchboard, False
+                client.stop.clear()
+            self._unwritten = not (self._recording is None or self._unchecked or self.retracing)
+
+    def _stop_for(self, error: Exception) -> None:
+        self.error = explain(error)
+        self.pause()
+        if isinstance(error, BudgetSpent) and self.folder:
+            self.caps = higher_caps(self._workspace, self.folder, self.config)
+            self.ways_on = ways_past_the_budget(self.folder, self.caps)
+
+    def _hold(self) -> None:
+        if self.folder:
+            self._recording = Resumption(self.model, self.folder, *self._left)
+            self._recording.take_over_journal()
+        else:
+            self._recording = Recording(self.model, self._workspace.new_path(self.model.kind))
+            self._recording.take_over_journal()
+            self.folder = self.source.folder = self._recording.folder
+            self._workspace.catalogue.look_again()
+            print(f"The session is saved in {self.folder}", flush=True)
+        if not (self._unchecked or self.retracing):
+            self._write()
 
     def _write(self) -> None:
-        assert self.recording is not None
+        assert self._recording is not None
         began, self._unwritten = time.monotonic(), self.playing
         self._next_write = began + _SECONDS_BETWEEN_WRITES
-        self.recording.write(running=self._unwritten, message=self.error)
+        self._recording.write(running=self._unwritten, message=self.error)
+        self._left = self._left[0], self.model.config
         # Whole tables are written, so a long session writes them less often.
         self._next_write += 10 * (time.monotonic() - began)
 
-    def _start_recording(self) -> None:
-        recording = Recording(self.model, self._workspace.new_path(self.model.kind))
-        recording.take_over_journal()
-        self.recording = recording
-        recording.write(running=True)
-        self._workspace.catalogue.add_session(recording.folder, self.model.kind)
+    def _release(self) -> None:
+        if (recording := self._recording) is None:
+            return
+        try:
+            if not (self._unchecked or self.retracing):
+                self._write()
+        finally:
+            self._recording, self._unwritten = None, False
+            try:
+                self._left = read_manifest(recording.folder), self._left[1]
+            finally:
+                recording.close()

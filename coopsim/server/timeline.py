@@ -1,8 +1,10 @@
 """What the views read: a live model or a run folder, step by step, through one interface."""
 
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,15 +16,16 @@ from numpy.typing import NDArray
 from coopsim.analysis.report.conditions import who_took_part
 from coopsim.configs.checking import config_from
 from coopsim.configs.models.shared import RunConfig
-from coopsim.errors import InputError
+from coopsim.errors import CoopsimError, InputError
 from coopsim.games import Floats
 from coopsim.kinds import kind_named
 from coopsim.model.base import CoopModel
 from coopsim.model.collector import to_frame
 from coopsim.runs.deciders import who_decides
-from coopsim.runs.folder.loading import Run
-from coopsim.runs.folder.manifest import MANIFEST, read_manifest
-from coopsim.runs.folder.tables import ROWS_AT_ONCE
+from coopsim.runs.folder.loading import Run, open_journal
+from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest
+from coopsim.runs.folder.tables import ROWS_AT_ONCE, TABLES
+from coopsim.server.wording import View, call_views
 
 if TYPE_CHECKING:
     from coopsim.server.model_view import ModelView
@@ -73,6 +76,13 @@ class Timeline(ABC):
     def roster(self) -> pd.DataFrame:
         """Who the agents are, by agent id."""
 
+    def shown_calls(self, step: int, agent_id: int) -> tuple[list[View], str]:
+        """As the page shows them, or the reason why it cannot."""
+        try:
+            return call_views(self.calls(step, agent_id)), ""
+        except CoopsimError:
+            return [], f"Its prompts cannot be shown, as the run’s {JOURNAL} is missing or damaged."
+
     @property
     def final_step(self) -> int:
         return self.settings.last_step
@@ -92,18 +102,22 @@ class Timeline(ABC):
 
     def _columns(self, present: Sequence[str]) -> list[str]:
         wanted = view_of(self.settings.model).columns
-        return [name for name in present if wanted is None or name in wanted]
+        return [name for name in present if wanted is None or name in (*wanted, "agent_id")]
 
 
 class LiveTimeline(Timeline):
     """Reads collected steps only, so another thread may step the model meanwhile."""
 
     def __init__(self, model: CoopModel[Any], notes: list[str]) -> None:
-        self._model, self.notes, self.last_step = model, notes, 0
-        self.settings, self.config = model.config, model.config.model_dump(mode="json")
+        self._model, self.notes, self.last_step = model, notes, model.steps_taken
+        self.folder: Path | None = None  # once that holds the journal
+        self.read_settings()
         self._rows: Callable[[int], Rows] = lru_cache(_ROWS_CACHED // self.settings.rows_per_step)(
             self._read
         )
+
+    def read_settings(self) -> None:
+        self.settings, self.config = self._model.config, self._model.config.model_dump(mode="json")
 
     def rows(self, step: int) -> Rows:
         return self._rows(step)
@@ -116,7 +130,10 @@ class LiveTimeline(Timeline):
         return np.array(self._model.datacollector.model_vars[name][: self.last_step + 1], float)
 
     def calls(self, step: int, agent_id: int) -> pd.DataFrame:
-        return self._model.client.journal.read(step=step, agent_id=agent_id)
+        if self.folder is None:
+            return self._model.client.journal.read(step=step, agent_id=agent_id)
+        with open_journal(self.folder) as journal:
+            return journal.read(step=step, agent_id=agent_id)
 
     @cached_property
     def roster(self) -> pd.DataFrame:
@@ -124,39 +141,37 @@ class LiveTimeline(Timeline):
         return pd.DataFrame(roster.columns(), index=np.arange(1, roster.size + 1))
 
 
+@contextmanager
+def _plainly(folder: Path) -> Iterator[None]:
+    """Say what is damaged, and not what the library that read it made of that."""
+    try:
+        yield
+    except CoopsimError as error:
+        if found := re.match(r"(.*\.parquet): cannot be read", str(error)):
+            raise InputError(f"{found[1]} is damaged; coopsim replay can rebuild it.") from None
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, OSError):
+        raise InputError(f"{folder} is damaged: its files do not fit one another.") from None
+
+
 class SavedTimeline(Timeline):
-    """A run folder, which may still be growing. Blocks of steps are read as needed."""
+    """A run folder, as it was when opened. Blocks of steps are read as needed."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self._looked, self._written = folder, 0.0, -1
-        self._blocks = lru_cache(_ROWS_CACHED // ROWS_AT_ONCE)(self._read)
-        self.config = {}
-        self._load()
-
-    def refresh(self) -> None:
-        if time.monotonic() - self._looked > _SECONDS_BETWEEN_LOOKS:
-            self._looked = time.monotonic()
-            if self._time_written() != self._written:
-                self._load()
-
-    def _time_written(self) -> int:
-        path = self.folder / MANIFEST
-        return path.stat().st_mtime_ns if path.exists() else 0
-
-    def _load(self) -> None:
-        self._written = self._time_written()
-        run = Run(self.folder, read_manifest(self.folder))
-        settings = config_from(run.config)
-        view_of(settings.model).refuse_too_large(settings, live=False)
-        self.settings, self._block_size = settings, max(1, ROWS_AT_ONCE // settings.rows_per_step)
-        self.last_step = len(run.model_vars) - 1
-        self.run, self.config, self.notes = run, run.config, run.manifest.get("notes", [])
-        self._blocks.cache_clear()
-        for cached in ("roster", "deciders"):
-            vars(self).pop(cached, None)
+        self.folder, self._blocks = folder, lru_cache(_ROWS_CACHED // ROWS_AT_ONCE)(self._read)
+        with _plainly(folder):
+            self.run = run = Run(folder, read_manifest(folder))
+            self.settings, self.config = config_from(run.config), run.config
+            view_of(self.settings.model).refuse_too_large(self.settings, live=False)
+            self._block_size = max(1, ROWS_AT_ONCE // self.settings.rows_per_step)
+            self.last_step, self.notes = len(run.model_vars) - 1, run.manifest.get("notes", [])
+            self.spent = run.manifest["usage"]["calls"], run.manifest["usage"]["usd"]
+            if self.last_step >= 0:
+                self.rows(self.last_step), self.deciders  # so that damage shows now
 
     def rows(self, step: int) -> Rows:
-        return self._blocks(step // self._block_size)[step]
+        with _plainly(self.folder):
+            return self._blocks(step // self._block_size)[step]
 
     def _read(self, block: int) -> dict[int, Rows]:
         steps = range(block * self._block_size, (block + 1) * self._block_size)
@@ -178,3 +193,32 @@ class SavedTimeline(Timeline):
     @cached_property
     def roster(self) -> pd.DataFrame:
         return who_took_part(self.run)
+
+
+class Watched:
+    """A folder that may grow, break, vanish or be run anew. It has a `source` or a `fault`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.source: SavedTimeline | None = None
+        self._folder, self.fault, self._next_look = folder, "", 0.0
+        self._state: object = None
+        self.refresh()
+
+    def refresh(self) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        state = [self._stamp(name) for name in (MANIFEST, *(f"{t}.parquet" for t in TABLES))]
+        if state != self._state:
+            self._state = state
+            try:
+                self.source, self.fault = SavedTimeline(self._folder), ""
+            except CoopsimError as error:
+                self.source, self.fault = None, str(error)
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+
+    def _stamp(self, name: str) -> tuple[int, ...]:
+        try:
+            found = (self._folder / name).stat()
+        except OSError:
+            return ()
+        return found.st_ino, found.st_mtime_ns, found.st_size

@@ -3,15 +3,21 @@
 import math
 from typing import Any
 
+import matplotlib
+import numpy as np
 import pandas as pd
+from matplotlib.colors import to_hex
 
 from coopsim.agents.replies.picks import read_label, read_verdict
 from coopsim.compat import as_of
 from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.journal import POLICY_ROLE
+from coopsim.llm.pricing import dollars
 
 View = dict[str, Any]  # plain data for a Vue component, which shows every text as text
 MISSING = "–"
+VIRIDIS = [to_hex(color) for color in matplotlib.colormaps["viridis"](np.linspace(0, 1, 101))]
+SCALE = VIRIDIS[::10]
 
 
 def number(value: float, decimals: int = 2) -> str:
@@ -22,6 +28,10 @@ def number(value: float, decimals: int = 2) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
+
+
+def spending(calls: int, usd: float | None) -> str:
+    return f"{counted(calls, 'call')}, {'price unknown' if usd is None else dollars(usd)}"
 
 
 def stat(label: str, value: str, *, mark: str = "", warn: bool = False) -> View:
@@ -54,6 +64,8 @@ def _call_view(call: dict[str, Any]) -> View:
         "attempt": call["attempt"],
         "turns": turns,
         "reply": call["reply"],
+        "finish": call["finish"],
+        "thinking": call["thinking"] if isinstance(call["thinking"], str) else "",
         "verdict": _verdict(call),
         "facts": " · ".join(facts),
     }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from coopsim.configs.llm import IN_PROCESS_BACKENDS, BudgetConfig
+from coopsim.configs.llm import IN_PROCESS_BACKENDS, BudgetConfig, LlmConfig
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.presets import FOLDER as PRESETS
 from coopsim.configs.presets import find_config
@@ -19,11 +19,17 @@ from coopsim.llm.pricing import cost, dollars
 from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.folder.saving import claim, short_settings
 from coopsim.server.catalogue import Catalogue
+from coopsim.server.desk import Desks
 from coopsim.server.personalities import configured_personalities
+from coopsim.server.reports import Reports
 from coopsim.server.wording import View, counted
 
 # For a server that may charge, when the config sets no budget.
 DEFAULT_USD, DEFAULT_CALLS = 1.0, 2000
+
+
+def _models_of(config: RunConfig) -> list[LlmConfig]:
+    return list(filter(None, (config.llm, getattr(config, "judge", None), *config.roles.values())))
 
 
 class Workspace:
@@ -33,40 +39,55 @@ class Workspace:
         config: str | None = None,
         overrides: Mapping[str, Any] | None = None,
         out: Path | None = None,
+        recorded: Path | None = None,
     ) -> None:
+        """`recorded` is the folder of the studies that ship with coopsim, if they are offered."""
         self.folder = None if folder is None else Path(folder).expanduser()
         self.out = Path(out or "runs").expanduser()
         if self.out.exists() and not self.out.is_dir():
             raise InputError(f"{self.out}: a file, not a folder; choose another --out")
-        self.catalogue = Catalogue(self.folder)
+        self.catalogue = Catalogue(self.folder, self.out, recorded)
+        self.reports, self.desks = Reports(self.catalogue, self.out), Desks()
         self.views = {name: kind.view() for name, kind in KINDS.items() if kind.view}
         self.notes: list[str] = []
-        study = load_study(config or {"model": next(iter(self.views))}, overrides)
+        self._source = config or {"model": next(iter(self.views))}, overrides
+        self._path = find_config(config) if config else None
+        study = load_study(*self._source)
         if study.is_sweep:
             first = ", ".join(f"{k} = {v}" for k, v in study.cells[0].parameters.items())
             which = f" ({first})" if first else ""
             self.notes.append(f"The config is a sweep. The live view starts from run 1{which}.")
-        self.config = self._capped(study.cells[0].config)
-        check_budget(self.config)
+        self.config = study.cells[0].config
+        self.budget = self._budget_for(self.config)  # a cap of the server's own is in no config
+        check_budget(self.config.model_copy(update={"budget": self.budget}))
         self.settings = short_settings(self.config)
         self.configured = bool(config or overrides)
-        path = find_config(config) if config else None
-        self.personalities = configured_personalities(study, path)
-        beside = path.absolute().parent if path else None
-        self.personality_folders = [f for f in (beside, self.folder) if f and f != PRESETS]
-        self.switchboard = Switchboard(Limits(self.config.budget))
-        self._models = list(filter(None, (self.config.llm, getattr(self.config, "judge", None))))
-        self._models += self.config.roles.values()
-        self._priced = all(cost(llm, 1, 1) is not None for llm in self._models)
+        self.personalities = configured_personalities(study, self._path)
+        self.own_personalities = self.out / "personalities"
+        beside = self._path.absolute().parent if self._path else None
+        places = (beside, self.folder, self.own_personalities)
+        self.personality_folders = [folder for folder in places if folder and folder != PRESETS]
+        self.switchboard = Switchboard(Limits(self.budget))
+        self._shows_runs_first = bool(self.folder or recorded) and not self.configured
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
         self.closing = threading.Event()
 
-    def _capped(self, config: RunConfig) -> RunConfig:
-        blocks = filter(None, (config.llm, getattr(config, "judge", None), *config.roles.values()))
-        remote = [llm for llm in blocks if llm.backend not in IN_PROCESS_BACKENDS]
+    def starts_with_saved_runs(self) -> bool:
+        return self._shows_runs_first and bool(self.folder or self.catalogue.entries())
+
+    def reread(self) -> None:
+        """The personalities and prompts that the config names. Its models and budget stay."""
+        study = load_study(*self._source)
+        self.personalities = configured_personalities(study, self._path)
+        self.settings = self.settings | study.cells[0].config.model_dump(
+            mode="json", include={"prompts"}
+        )
+
+    def _budget_for(self, config: RunConfig) -> BudgetConfig | None:
+        remote = [llm for llm in _models_of(config) if llm.backend not in IN_PROCESS_BACKENDS]
         if not remote or (config.budget or BudgetConfig()) != BudgetConfig():
-            return config
+            return config.budget
         priced = all(cost(llm, 1, 1) is not None for llm in remote)
         budget = BudgetConfig(usd=DEFAULT_USD) if priced else BudgetConfig(calls=DEFAULT_CALLS)
         cap, key = (
@@ -76,13 +97,13 @@ class Workspace:
             f"The config sets no budget, so this server stops at {cap}. "
             f"For another cap, start it with --set budget.{key}=N."
         )
-        return config.model_copy(update={"budget": budget})
+        return budget
 
     def refuse_uncapped(self, config: RunConfig) -> None:
         """A personality that is picked on the page may bring a model of its own."""
-        check_budget(config)
+        check_budget(config.model_copy(update={"budget": self.budget}))
         for llm in config.roles.values():
-            if llm.backend not in IN_PROCESS_BACKENDS and not self.config.budget:
+            if llm.backend not in IN_PROCESS_BACKENDS and not self.budget:
                 raise InputError(
                     f"population: a personality would call {llm.model}, and this server has no "
                     "budget; start it with --set budget.usd=N or --set budget.calls=N"
@@ -90,9 +111,16 @@ class Workspace:
 
     def spend(self) -> View | None:
         """What every tab has spent since the server started."""
-        if self.config.llm is None:
+        return self.spend_of(
+            self.config.model_copy(update={"budget": self.budget}), self.switchboard.limits
+        )
+
+    @staticmethod
+    def spend_of(config: RunConfig, limits: Limits) -> View | None:
+        if config.llm is None:
             return None
-        (calls, usd), budget = self.switchboard.limits.spent(), self.config.budget or BudgetConfig()
+        (calls, usd), budget = limits.spent(), config.budget or BudgetConfig()
+        priced = all(cost(llm, 1, 1) is not None for llm in _models_of(config))
         made = (
             f"{calls:,} of {budget.calls:,} calls"
             if budget.calls is not None
@@ -102,7 +130,7 @@ class Workspace:
         caps = [(calls, budget.calls), (usd, budget.usd)]
         shares = [min(used / cap, 1) if cap else 1 for used, cap in caps if cap is not None]
         return {
-            "text": f"{made} · {paid if self._priced else 'price unknown'}",
+            "text": f"{made} · {paid if priced else 'price unknown'}",
             "share": max(shares, default=None),
         }
 

@@ -17,9 +17,9 @@ def tell(tab, command, **arguments):
 
 
 def settle(tab):
-    """The view, once the session has stopped stepping."""
+    """The view, once the session has nothing left to do."""
     session = tab.player.session
-    until(lambda: not (session.playing or session.stepping))
+    until(lambda: not session.busy)
     return tab.view()
 
 
@@ -29,6 +29,19 @@ def take_steps(tab, steps):
         tell(tab, "step")
         settle(tab)
     return tab.view()
+
+
+def leave(tab):
+    """Close it, as a reload does. Returns the address that the browser had."""
+    address = tab.address
+    tab.close()
+    tab.run(print, lambda: True)
+    return address
+
+
+def controls(view):
+    settings = view["settings"]
+    return {each["key"]: each for each in settings["controls"] + settings["llm_controls"]}
 
 
 def notice(tab, words):

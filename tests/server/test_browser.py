@@ -7,13 +7,15 @@ import time
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import httpx2
 import pytest
 
 from coopsim import SwarmModel, load_run, run
-from tests.browsing import CHROMIUM_NAMES, chromium, press, serving, set_control
+from tests.browsing import CHROMIUM_NAMES, chromium, free_port, press, reset, serving, set_control
+from tests.llama_server import llama_server
 from tests.needs import need_module, need_program
 from tests.server.tabs import until
-from tests.servers import OpenAIServer, default_reply
+from tests.servers import OpenAIServer, Response, default_reply, error
 
 MARKUP = "<img src=x onerror='window.hit=1'><b>bold</b> {{ 6 * 7 }} $x$ **so**"
 SWARM = {"model": "swarm", "n_agents": 12, "seed": 7}
@@ -44,8 +46,10 @@ def page(site):
     page, problems = next(iter(site.browser.pages), None) or site.browser.new_page(), []
     page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: problems.append(error))
-    own = (site.address, "data:")
+    own = ("http://127.0.0.1:", "data:")
     page.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
+    page.set_viewport_size({"width": 1366, "height": 768})
+    page.goto("about:blank")
     page.goto(site.address)
     drawn(page, 0)
     yield page
@@ -79,7 +83,7 @@ def test_the_swarm_plays_pauses_keeps_its_parameters_and_shows_a_clicked_agent(p
         press(page, "Play")
         page.wait_for_function("document.querySelector('canvas').dataset.step >= 3")
         press(page, "Pause")
-        press(page, "Reset")
+        reset(page)
         drawn(page, 0)
     assert [page.input_value(f"[name={key}]") for key in ("n_agents", "radius")] == ["9", "140"]
     press(page, "Step")
@@ -105,7 +109,7 @@ def test_the_games_play_pause_keep_their_parameters_and_show_a_clicked_game(page
         press(page, "Play")
         page.wait_for_function("document.querySelector('.clock b').textContent >= 1")
         press(page, "Pause")
-        press(page, "Reset")
+        reset(page)
         shows(page, "Round 0 of 500")
     press(page, "Step")
     shows(page, "Round 1 of 500")
@@ -170,12 +174,157 @@ def test_pause_answers_during_a_slow_call_and_closing_the_tab_stops_the_calls(pa
     assert (saved.status, len(saved.calls)) == ("stopped", len(site.llm.calls))
 
 
+def test_reload_and_back_return_to_the_same_place_and_a_report_is_a_link(page, site):
+    press(page, "Rules")
+    set_control(page, "radius", 77)
+    set_control(page, "steps", 5)
+    press(page, "Play")
+    drawn(page, 5)
+    picture = page.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+    page.wait_for_url("**step=5**")
+    page.reload()
+    drawn(page, 5)
+    assert (page.title(), page.input_value("[name=radius]")) == ("Swarm · coopsim", "77")
+    until(lambda: page.locator("canvas").evaluate("canvas => canvas.toDataURL()") == picture)
+    press(page, "Export GIF")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert download.value.path().read_bytes().startswith(b"GIF89a")
+
+    press(page, "Saved runs")
+    drawn(page, 40)
+    page.get_by_label("Time").fill("17")
+    drawn(page, 17)
+    page.get_by_label("Compare with").select_option(label="Nothing")
+    page.locator(".swarm.single").wait_for()
+    page.go_back()
+    page.locator(".swarm.pair canvas[data-step='17']").first.wait_for()
+    page.go_back()
+    drawn(page, 5)
+    page.go_forward()
+    drawn(page, 17)
+
+    page.get_by_role("button", name="Write a report").first.click()
+    link = page.get_by_role("link", name="Open the report")
+    link.wait_for(timeout=240_000)
+    with page.expect_popup() as popup:
+        link.click()
+    with popup.value.expect_download() as download:
+        popup.value.locator(".files a[href$='.csv']").first.click()
+    assert (
+        download.value.path().read_bytes()
+        == (site.saved.runs[0].path / download.value.suggested_filename).read_bytes()
+    )
+    assert popup.value.evaluate("origin") == "null"  # so it cannot act as the page
+    popup.value.close()
+
+
+def test_the_controls_hold_still_and_work_by_keyboard_in_a_narrow_window(page):
+    page.set_viewport_size({"width": 900, "height": 700})
+    press(page, "Rules")
+    page.locator("[name='llm.temperature']").wait_for(state="detached")
+    for step in (1, 2, 3, 4):
+        page.get_by_role("button", name="Step", exact=True).press("Enter")
+        drawn(page, step)
+    radius = page.locator("[name=radius]")
+    place = radius.bounding_box()
+    for key, expected in {"radius": "51", "mutation": "0.04"}.items():
+        page.locator(f"[name={key}]").press("ArrowUp")
+        assert page.input_value(f"[name={key}]") == expected
+    shows(page, "Press Reset to apply")
+    assert radius.bounding_box() == place
+    page.get_by_label("Share of big-five").fill("")
+    page.keyboard.press("Enter")
+    shows(page, "The share of big-five is blank.")
+    assert radius.bounding_box() == place
+    page.get_by_label("Share of big-five").fill("1")
+
+    slider = page.get_by_label("Time").bounding_box()
+    end, y = slider["x"] + slider["width"] - 6, slider["y"] + slider["height"] / 2
+    page.mouse.move(end, y), page.mouse.down(), page.mouse.move(slider["x"], y)
+    drawn(page, 0)
+    page.mouse.move(end, y), page.mouse.up()
+    drawn(page, 4)
+    press(page, "Step")
+    drawn(page, 5)
+    assert page.get_by_label("Time").input_value() == "5"
+
+    press(page, "Write a personality…")
+    page.keyboard.type("meek")
+    page.fill("[name=rule]", "always-cooperate")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Discard it").press("Enter")
+    drawn(page, 0)
+    page.select_option("[name=only]", "meek")
+    shows(page, "6 of 12 agents")
+    page.locator("canvas").press("ArrowRight")
+    shows(page, "A rule decides: always cooperate.")
+    press(page, "Personalities")
+    page.locator(".agents").wait_for()
+    assert page.locator(".agents td:nth-child(2)").all_inner_texts() == ["meek"] * 6
+
+    press(page, "Dyadic games")
+    page.locator("[name=repetitions]").press("ArrowUp")
+    shows(page, "Round 0 of 11")
+    for key, game in [("Enter", "0, T = 5"), ("ArrowUp", "1, T = 5"), ("ArrowRight", "1, T = 6")]:
+        page.locator(".panel svg").press(key)
+        page.get_by_role("heading", name=f"S = {game}").wait_for()
+    too_wide = (
+        "each => each.filter(part => part.scrollWidth > part.clientWidth).map(p => p.tagName)"
+    )
+    assert not page.locator("html, header, main, aside, .pane").evaluate_all(too_wide)
+
+
+def test_a_real_models_run_outlasts_an_outage_a_spent_budget_and_a_restart(page, tmp_path):
+    """llama-server answers through a relay, which makes it slow, and at first makes it fail."""
+    with llama_server("--ctx-size", "2048") as llm, OpenAIServer(delay=0.3) as relay:
+
+        def forward(body):
+            url = f"{llm['base_url']}/chat/completions"
+            answer = httpx2.post(url, json=body, timeout=300, trust_env=False)
+            return Response(answer.status_code, answer.json())
+
+        relay.reply, relay.faults = forward, lambda body: error(503, "warming up")
+        block = relay.llm(model="smol", concurrency=1, retries=50, retry_wait=1, timeout=300)
+        block |= {"max_tokens": 40, "price": {"input": 1, "output": 50}}
+        games = {"games": {"S": [3], "T": [12]}, "repetitions": 8, "stage": "simple"}
+        study = {"model": "dyadic", "seed": 1, **games, "llm": block, "budget": {"usd": 0.005}}
+        (tmp_path / "study.yaml").write_text(json.dumps(study))
+        arguments, place = ["--config", "study.yaml"], {"cwd": tmp_path, "port": free_port()}
+        page.set_default_timeout(240_000)
+        with serving(*arguments, **place) as (address, _):
+            page.goto(address)
+            press(page, "Play")
+            shows(page, "warming up. The next try is in")
+            relay.faults = None
+            shows(page, "The page cannot raise a cap")
+            higher = page.locator(".way pre").first.inner_text().split()
+            clock, paid = page.locator(".clock").inner_text(), len(relay.answered)
+            assert 2 <= paid < 8
+            page.reload()
+            shows(page, "The page cannot raise a cap")
+            assert page.locator(".clock").inner_text() == clock
+        with serving(*arguments, *higher, **place):
+            press(page, "Refresh now")
+            press(page, "Continue")
+            page.locator("[data-page=dyadic] .clock", has_text=clock).wait_for()
+            assert len(relay.answered) == paid
+            press(page, "Play")
+            shows(page, "Round 4 of 4")
+            page.goto("about:blank")
+    (saved,) = map(load_run, (tmp_path / "runs").iterdir())
+    assert (saved.status, len(saved.calls)) == ("complete", len(relay.answered))
+    assert saved.manifest["usage"]["usd"] > 0
+
+
 @pytest.mark.parametrize(
     ("path", "headers", "status"),
     [
         ("/", {}, 200),
         ("/", {"Host": "rebound.example"}, 403),
         ("/", {"Origin": "http://other.example"}, 403),
+        ("/files/absent/report.html", {}, 404),
+        ("/files/absent/report.html", {"Host": "rebound.example"}, 403),
         ("/_solara/cdn/absent@1/index.js", {}, 404),
         ("/jupyter/api/kernels/k/channels?session_id=s", {"Origin": "http://other.example"}, 403),
     ],

@@ -1,5 +1,6 @@
 """Settings, sessions and money."""
 
+import re
 import shlex
 import sys
 import threading
@@ -10,20 +11,10 @@ from pandas.testing import assert_frame_equal
 from coopsim import load_run, run
 from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.server.workspace import DEFAULT_CALLS
-from tests.server.tabs import notice, settle, take_steps, tell, until
-from tests.servers import OpenAIServer, error
+from tests.server.tabs import controls, notice, settle, take_steps, tell, until
+from tests.servers import error
 
 QUIET = {"report": False, "progress": False}
-
-
-@pytest.fixture
-def server():
-    with OpenAIServer() as server:
-        yield server
-
-
-def controls(view):
-    return {control["key"]: control for control in view["settings"]["controls"]}
 
 
 def test_controls_follow_the_schema(open_tab):
@@ -42,7 +33,7 @@ def test_a_change_waits_for_the_reset_once_the_run_has_begun(open_tab):
     take_steps(tab, 1)
     assert tell(tab, "set", key="payoffs.T", value="3")["settings"]["pending"]
     assert tab.player.session.model.config.payoffs.T == 2
-    view = tell(tab, "reset")
+    view = tell(tab, "reset", confirmed=True)
     config = tab.player.session.model.config
     assert (config.radius, config.payoffs.T, config.seed) == (30, 3, 1)
     assert (view["settings"]["pending"], view["transport"]["last"]) == (False, 0)
@@ -52,7 +43,8 @@ def test_a_change_waits_for_the_reset_once_the_run_has_begun(open_tab):
     ("key", "value", "words"),
     [
         ("radius", "-1", "radius: must be greater"),
-        ("n_agents", "", "n_agents"),
+        ("n_agents", "", "n_agents is blank. Give it a number."),
+        ("population", {"big-five": " "}, "The share of big-five is blank. Give it a number, or"),
         ("n_agents", "900000", "limit of 20,000"),
         ("n_agents", "19000", "pairs of neighbours"),
         ("steps", "400000000", "rows are over"),
@@ -147,11 +139,9 @@ def test_replies_in_flight_at_a_reset_are_kept_and_not_paid_again(open_tab, serv
     tab = open_tab({"n_agents": 5, "steps": 1, "llm": server.llm(concurrency=2)})
     tell(tab, "play")
     until(lambda: len(server.calls) == 2)
-    session = tab.player.session
     assert tell(tab, "reset")["transport"]["last"] == 0  # without waiting for them
-    _, _, config, _, folder = shlex.split(notice(tab, "Saved in")["command"])
     answer.set()
-    until(lambda: not (session.recording.folder / ".holder").exists())
+    _, _, config, _, folder = shlex.split(notice(tab, "Saved in")["command"])
     assert len(load_run(folder).calls) == len(server.calls)
     assert run(config, folder, **QUIET).status == "complete"
     assert len(server.calls) == 5
@@ -189,10 +179,34 @@ def test_a_lost_connection_pauses_the_calls(open_tab, server):
     tab = open_tab({"n_agents": 2, "steps": 100_000, "llm": server.llm()})
     tell(tab, "play")
     thread = threading.Thread(target=tab.run, args=[print, lambda: not server.calls])
+    session = tab.player.session
     thread.start()
     try:
-        until(lambda: not tab.player.session.playing)
+        until(lambda: not session.playing)
         assert thread.is_alive()
     finally:
         tab.close()
         thread.join()
+
+
+def test_a_retry_shows_its_error_and_its_wait(open_tab, server):
+    server.faults = lambda body: error(503, "warming up", {"Retry-After": "40"})
+    tab = open_tab({"n_agents": 1, "llm": server.llm()})
+    tell(tab, "play")
+    shown = until(lambda: tab.view()["activity"]["retries"])
+    assert re.fullmatch(r"1 call failed, .*warming up.* next try is in \d+ s\.", shown)
+    tell(tab, "pause")
+    assert settle(tab)["activity"]["retries"] == ""
+
+
+@pytest.mark.parametrize(("key", "value"), [("ask_again", True), ("max_invalid_share", "1")])
+def test_the_games_go_on_after_empty_replies(open_tab, server, key, value):
+    games = {"games": {"S": [1, 2], "T": [8, 9]}, "stage": "simple"}
+    tab = open_tab({"model": "dyadic", **games, "llm": server.llm()})
+    server.reply = lambda body: ""
+    assert "were empty" in take_steps(tab, 1)["activity"]["error"]
+    server.reply = lambda body: "A"
+    assert not tell(tab, "set", key=key, value=value)["settings"]["pending"]
+    view = take_steps(tab, 1)
+    assert (view["activity"]["error"], view["transport"]["last"]) == (None, 1)
+    assert len(load_run(view["activity"]["folder"]).calls) == len(server.calls)

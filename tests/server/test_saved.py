@@ -1,10 +1,12 @@
 import json
+import shutil
 import sys
 
 import pytest
 
 from coopsim import InputError, SwarmModel, run
 from coopsim.runs.folder.saving import Recording
+from coopsim.server.catalogue import key_of
 from coopsim.server.workspace import Workspace
 from tests.server.tabs import stats, tell, until
 
@@ -46,8 +48,8 @@ def test_only_runs_in_the_given_folder_open(open_tab, tmp_path):
     run(SWARM, tmp_path / "given" / "one", **QUIET)
     private = run(SWARM | {"n_agents": 2}, tmp_path / "private", **QUIET).path
     tab = open_tab(folder=tmp_path / "given")
-    view = tell(tab, "choose", side=0, key=str(private))
-    assert "not in the folder" in view["notices"][0]["text"]
+    view = tell(tab, "choose", side=0, key=key_of(private))
+    assert "not in the folders" in view["notices"][0]["text"]
     assert [each["label"] for each in view["library"]["chosen"]] == ["one"]
 
 
@@ -68,16 +70,131 @@ def test_opening_a_run_imports_no_policy(open_tab, tmp_path):
     assert "saved_policy" not in sys.modules
 
 
-def test_a_damaged_run_is_named_and_the_others_open(open_tab, tmp_path):
+def test_a_damaged_run_has_a_notice_in_its_place_which_clears(open_tab, tmp_path):
     for name in "abc":
         run(SWARM, tmp_path / name, **QUIET)
-    (tmp_path / "a" / "agents.parquet").write_text("torn")
+    table = tmp_path / "a" / "agents.parquet"
+    whole = table.read_bytes()
+    table.write_text("torn")
     (tmp_path / "b" / "manifest.json").write_text("{")
     tab = open_tab(folder=tmp_path)
-    view = tab.view()
-    assert "agents.parquet: cannot be read" in view["stage"]["empty"]
-    assert "damaged" in view["library"]["problems"][0]
-    assert tell(tab, "choose", side=0, key=view["library"]["runs"][1]["key"])["stage"]["panels"]
+    assert "damaged" in tab.view()["library"]["problems"][0]
+    view = tell(tab, "choose", side=1, key=key_of(tmp_path / "c"))
+    faults = [each["fault"] for each in view["library"]["chosen"]]
+    assert faults == [f"{table} is damaged; coopsim replay can rebuild it.", ""]
+    assert (view["library"]["names"], len(view["stage"]["panels"])) == (["c"], 1)
+    assert not view["notices"]
+    table.write_bytes(whole)
+    until(lambda: tab.view()["library"]["names"] == ["a", "c"])
+
+
+def test_an_agent_is_shown_without_its_journal(open_tab, tmp_path):
+    saved = run(SWARM | {"steps": 1, "llm": {"backend": "scripted"}}, tmp_path / "run", **QUIET)
+    (saved.path / "calls.sqlite").unlink()
+    tab = open_tab(folder=saved.path)
+    tab.view()
+    view = tell(tab, "select", item=1)
+    assert view["stage"]["panels"] and view["inspector"]["facts"]
+    assert "calls.sqlite is missing or damaged" in view["inspector"]["no_calls"]
+
+
+def test_what_is_not_listed_is_named_and_deeper_runs_are_found(open_tab, tmp_path):
+    given = tmp_path / "given"
+    given.mkdir()
+    assert "holds no run or sweep" in open_tab(folder=given).view()["library"]["problems"][0]
+    run(SWARM, given / "spring" / "deep", **QUIET)
+    shutil.copytree(given / "spring" / "deep", given / "bare")
+    for name in ("headless", "holed"):
+        run(SWARM | {"steps": 1, "trials": 2}, given / name, **QUIET)
+    for folder in ("bare", "headless", "holed/runs/trial-2"):
+        (given / folder / "manifest.json").unlink()
+    library = open_tab(folder=given).view()["library"]
+    assert [each["label"] for each in library["runs"]] == [
+        *("headless/runs/trial-1", "headless/runs/trial-2", "trial 1", "spring/deep")
+    ]
+    assert [problem.removeprefix(f"{given}/") for problem in library["problems"]] == [
+        "bare: holds a run’s files, but no manifest.json",
+        "headless: a sweep with no manifest.json; its runs are listed singly",
+        "holed/runs/trial-2: holds a run’s files, but no manifest.json",
+    ]
+
+
+def test_a_run_that_is_made_anew_under_its_name_is_read_anew(open_tab, tmp_path):
+    folder = run(
+        SWARM | {"population": "always-defect", "mutation": 0}, tmp_path / "r", **QUIET
+    ).path
+    tab = open_tab(folder=tmp_path)
+    assert stats(tab.view())["defectors"] == "20"
+    shutil.rmtree(folder)
+    run(SWARM | {"population": "always-cooperate", "mutation": 0}, folder, **QUIET)
+    view = until(
+        lambda: "always-cooperate" in str((now := tab.view())["library"]["chosen"]) and now
+    )
+    assert stats(view)["defectors"] == "0"
+
+
+def test_every_difference_of_two_configs_is_listed(open_tab, tmp_path):
+    def study(rule, labels, S, repetitions, ending):
+        return {
+            "model": "dyadic",
+            "seed": 1,
+            "population": "mine",
+            "labels": labels,
+            "games": {"S": S, "T": [9]},
+            "repetitions": repetitions,
+            "personalities": {"mine": {"rules": {"dyadic": rule}}},
+            "prompts": {"instructions": "Choose with care. " * 20 + ending},
+        }
+
+    run(study("nash", "balanced", [1], 2, "Be kind."), tmp_path / "a", **QUIET)
+    run(study("envious", "random", [1, 2], 4, "Be sly."), tmp_path / "b", **QUIET)
+    tab = open_tab(folder=tmp_path)
+    tab.view()
+    listed = tell(tab, "choose", side=1, key=key_of(tmp_path / "b"))["library"]["differences"]
+    found = {each["key"]: each["values"] for each in listed}
+    assert [text[-7:] for text in found.pop("prompts.instructions")] == ["e kind.", "Be sly."]
+    assert found == {
+        "personalities.mine.rules.dyadic": ["nash", "envious"],
+        "labels": ["balanced", "random"],
+        "games.S": ["1", "1, 2"],
+        "repetitions": ["2", "4"],
+    }
+
+
+def test_a_sweep_has_an_overview_and_its_runs_bear_its_name(open_tab, tmp_path):
+    study = SWARM | {"trials": 2, "sweep": {"radius": [20, 60]}}
+    sweep = run(study, tmp_path / "radii", **QUIET)
+    tab = open_tab(folder=tmp_path)
+    assert tab.view()["library"]["names"] == [f"radii: radius {r}, trial 1" for r in (20, 60)]
+    tell(tab, "choose", side=0, key=key_of(sweep.path))
+    rows = until(lambda: tab.view()["library"]["overview"].get("rows"))
+    means = sweep.model_vars.query("step > 0").groupby("radius")["cooperation_rate"].mean()
+    assert [row["means"][0] for row in rows] == [f"{mean:.3f}" for mean in means]
+    again = open_tab(beside=tab, address=tab.address)
+    assert again.view()["library"]["overview"]["name"] == "radii"
+    view = tell(tab, "choose", side=0, key=rows[1]["trials"][1]["key"])
+    assert view["library"]["names"][0] == "radii: radius 60, trial 2"
+
+
+def test_only_a_reports_own_files_are_served(tmp_path):
+    folder = run(SWARM, tmp_path / "given" / "run", **QUIET).path
+    (tmp_path / "private.csv").write_text("private")
+    for name in ("report.html", "table.csv", "notes.csv"):
+        (folder / name).write_text(name)
+    (folder / "link.csv").symlink_to(tmp_path / "private.csv")
+    (folder / ".report-files").write_text("table.csv link.csv ../../private.csv calls.sqlite")
+    reports = Workspace(tmp_path / "given", out=tmp_path / "out").reports
+    asked = ["report.html", "table.csv", "notes.csv", "link.csv", "../../private.csv"]
+    asked += ["manifest.json", str(tmp_path / "private.csv"), ""]
+    assert [name for name in asked if reports.file(key_of(folder), name)] == asked[:2]
+    assert reports.file(key_of(tmp_path), "private.csv") is None
+
+
+def test_a_named_folder_does_not_expose_the_other_runs_under_out(open_tab, tmp_path):
+    for folder in ("given/one", "out/private"):
+        run(SWARM, tmp_path / folder, **QUIET)
+    runs = open_tab(folder=tmp_path / "given").view()["library"]["runs"]
+    assert [each["label"] for each in runs] == ["one"]
 
 
 def test_a_missing_folder_is_refused_at_the_start(tmp_path):

@@ -154,3 +154,31 @@ def test_the_order_of_the_outcomes_is_a_control_and_is_inspected(open_tab):
         "chose Pull, cooperation listed first",
         "chose Pull, defection listed first",
     ]
+
+
+def test_a_partly_unresolved_game_is_marked_and_its_rejections_explained(open_tab, server):
+    server.reply = lambda body: ""
+    settings = {"games": {"S": [1], "T": [12]}, "max_attempts": 2, "bypass_after": 1}
+    tab = open_tab({"model": "dyadic", **settings, "llm": server.llm()})
+    view = take_steps(tab, 1)
+    assert (stats(view)["unresolved, left out"], stats(view)["bypassed the verifier"]) == ("2", "0")
+    server.reply = lambda body: "good" if '"good"' in str(body.get("response_format")) else "A"
+    drawn = take_steps(tab, 1)["stage"]["panels"][0]["map"]
+    assert (drawn["values"], drawn["unresolved"]) == (["0.50"], [(0, "2 of 4 unresolved")])
+    tell(tab, "select", item=0)
+    answers = tell(tab, "open_answer", repetition=1)["inspector"]["answers"]
+    assert [call["rejected"] for call in answers[0]["calls"]] == ["the reply was empty"] * 2
+    assert [(each["cooperate_label"], each["chose"]) for each in answers[2:]] == [
+        ("A", "C"),
+        ("B", "D"),
+    ]
+
+
+def test_the_inspector_stays_on_its_game_and_names_none_when_r_is_not_above_p(open_tab):
+    tab = open_tab({"model": "dyadic"})
+    assert tell(tab, "select", item=3 * 11 + 7)["inspector"]["kind"] == "Prisoner’s dilemma"
+    payoffs = tell(tab, "set", key="games", value="extended")["inspector"]["payoffs"]
+    assert (payoffs["S"], payoffs["T"]) == ("3", "12")
+    assert tell(tab, "set", key="payoffs.R", value="5")["inspector"]["kind"] == ""
+    tell(tab, "select", item=0)  # T = 0, which the original grid lacks
+    assert tell(tab, "set", key="games", value="original")["inspector"] is None

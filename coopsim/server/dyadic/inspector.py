@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
+from coopsim.agents.replies.thinking import answer_of
 from coopsim.analysis.dyadic.matrices import cooperation_matrix
 from coopsim.server.dyadic.panel import Humans, decisions, references
 from coopsim.server.timeline import Timeline
-from coopsim.server.wording import View, call_views, counted, number
+from coopsim.server.wording import View, counted, number
 
 _KINDS = {
     (False, True): "Harmony game",
@@ -31,11 +32,17 @@ def game_view(source: Timeline, step: int, place: int, opened: int | None, human
     answers = played.astype(object).where(played.notna(), None).to_dict("records")
     return {
         "id": place,
-        "kind": "Between two kinds of game" if T == R or S == P else _KINDS[T > R, S > P],
+        "kind": _kind(R, S, T, P),
         "payoffs": {name: f"{value:g}" for name, value in zip("RSTP", (R, S, T, P), strict=True)},
         "facts": list(rates.items()),
         "answers": [_answer_view(source, answer, opened) for answer in answers],
     }
+
+
+def _kind(R: float, S: float, T: float, P: float) -> str:
+    if R <= P:
+        return ""  # the four names all take it that two cooperators earn more than two defectors
+    return "Between two kinds of game" if T == R or S == P else _KINDS[T > R, S > P]
 
 
 def _answer_view(source: Timeline, answer: dict[str, Any], opened: int | None) -> View:
@@ -48,11 +55,31 @@ def _answer_view(source: Timeline, answer: dict[str, Any], opened: int | None) -
         "payoff": "–" if answer["payoff"] is None else f"{answer['payoff']:g}",
         "verdict": "" if by_rules else _verdict(answer, source.config["stage"]),
         "has_calls": not by_rules,
+        "cooperate_label": None if by_rules else answer["cooperate_label"],
         "calls": None,
     }
     if answer["repetition"] == opened and not by_rules:
-        view["calls"] = call_views(source.calls(answer["step"], answer["agent_id"]))
+        calls, view["no_calls"] = source.shown_calls(answer["step"], answer["agent_id"])
+        last = {call["attempt"]: call for call in calls}
+        for attempt, call in last.items() if not source.config["exact"] else ():
+            if attempt < answer["attempts"] or answer["cooperated"] is None:
+                call["rejected"] = _why_rejected(call)
+        view["calls"] = calls
     return view
+
+
+def _why_rejected(call: View) -> str:
+    """From the call that an attempt ended with."""
+    if call["role"] == "verifier":
+        bad = call["verdict"] == "bad"
+        return "the verifier judged the answer bad" if bad else "the verifier gave no verdict"
+    if call["role"] == "extractor":
+        return "the extractor found no choice in the answer"
+    if call["finish"] != "stop":
+        return "the reply was " + (
+            "cut off at max_tokens" if call["finish"] == "length" else "blocked"
+        )
+    return "the reply named no one letter" if answer_of(call["reply"]) else "the reply was empty"
 
 
 def _verdict(answer: dict[str, Any], stage: str) -> str:

@@ -3,11 +3,11 @@
 import math
 import threading
 from collections.abc import Sequence
+from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.colors import to_hex
+from numpy.typing import NDArray
 
 from coopsim.analysis.dyadic.comparison import compare
 from coopsim.analysis.dyadic.matrices import (
@@ -21,10 +21,7 @@ from coopsim.analysis.dyadic.matrices import (
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
 from coopsim.games.dyadic import PHENOTYPE_SHARES
 from coopsim.server.timeline import Timeline
-from coopsim.server.wording import View, number, stat
-
-_VIRIDIS = [to_hex(color) for color in matplotlib.colormaps["viridis"](np.linspace(0, 1, 101))]
-SCALE = _VIRIDIS[::10]
+from coopsim.server.wording import VIRIDIS, View, number, stat
 
 
 class Humans:
@@ -64,13 +61,13 @@ def _heatmap(matrix: pd.DataFrame, R: float, P: float) -> View:
     values = matrix.to_numpy().ravel().tolist()
 
     def place(value: float, axis: pd.Index) -> float | None:
-        inside = axis[0] < value < axis[-1]
+        inside = axis[0] < value < axis[-1] and R > P
         return float(np.interp(value, axis, np.arange(len(axis)))) + 0.5 if inside else None
 
     return {
         "S": matrix.index.tolist(),
         "T": matrix.columns.tolist(),
-        "colors": [None if math.isnan(v) else _VIRIDIS[round(100 * v)] for v in values],
+        "colors": [None if math.isnan(v) else VIRIDIS[round(100 * v)] for v in values],
         "values": [number(value) for value in values],
         "cross": {"x": place(R, matrix.columns), "y": place(P, matrix.index)},
     }
@@ -96,10 +93,25 @@ def _payoffs(source: Timeline) -> tuple[float, float]:
     return source.config["payoffs"]["R"], source.config["payoffs"]["P"]
 
 
-def dyadic_panel(source: Timeline, step: int, humans: Humans) -> View:
+def _unresolved_games(matrix: pd.DataFrame, played: pd.DataFrame) -> list[tuple[int, str]]:
+    """The place of each game that has unresolved decisions, and how many they are."""
+    lost = played["cooperated"].isna().groupby([played["S"], played["T"]]).agg(["sum", "size"])
+    places = pd.MultiIndex.from_product([matrix.index, matrix.columns]).get_indexer(lost.index)
+    return [
+        (place, f"{count} of {size} unresolved")
+        for place, (count, size) in zip(places.tolist(), lost.to_numpy().tolist(), strict=True)
+        if count
+    ]
+
+
+def dyadic_panel(
+    source: Timeline, step: int, humans: Humans, agents: NDArray[Any] | None = None
+) -> View:
+    """Of everyone's decisions, or of these agents' alone."""
     played = decisions(source, step)
-    matrix = _matrix(source, played)
-    unresolved, bypassed = int(played["cooperated"].isna().sum()), int(played["bypassed"].sum())
+    played = played if agents is None else played[played["agent_id"].isin(agents)]
+    matrix, resolved = _matrix(source, played), played["cooperated"].notna()
+    unresolved, bypassed = int((~resolved).sum()), int(played["bypassed"][resolved].sum())
     stats = [
         stat("mean cooperation", number(matrix_mean(matrix), 3)),
         stat("decisions", f"{len(played):,}"),
@@ -117,7 +129,8 @@ def dyadic_panel(source: Timeline, step: int, humans: Humans) -> View:
     ]
     in_sample = humans.matrix is not None and played["rule"].isin(list(PHENOTYPE_SHARES)).any()
     return {
-        "map": _heatmap(matrix, *_payoffs(source)),
+        "map": _heatmap(matrix, *_payoffs(source))
+        | {"unresolved": _unresolved_games(matrix, played) if unresolved else []},
         "stats": stats,
         "comparisons": comparisons,
         "remark": "Phenotype rules come from these humans, so the fit is in-sample."

@@ -1,15 +1,22 @@
 """The page of the one-shot games."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from itertools import product
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from coopsim.configs.models.dyadic import DyadicConfig
 from coopsim.errors import InputError
+from coopsim.games import Floats
+from coopsim.games.dyadic import DYADIC_RULES
 from coopsim.server.dyadic.inspector import game_view
-from coopsim.server.dyadic.panel import SCALE, Humans, dyadic_panel, reference_maps
+from coopsim.server.dyadic.panel import Humans, dyadic_panel, reference_maps
 from coopsim.server.model_view import ModelView
-from coopsim.server.timeline import Timeline
-from coopsim.server.wording import View
+from coopsim.server.people import Focus
+from coopsim.server.timeline import Rows, Timeline
+from coopsim.server.wording import SCALE, View
 
 MAX_GAMES = 2_500
 
@@ -28,9 +35,13 @@ class DyadicView(ModelView):
         "outcome_order": "Whether cooperation’s outcomes are listed first always, or half the time",
         "ask_again": "Go on asking after a stop for unreadable replies",
         "exact": "Read the answers’ probabilities in place of sampling; needs the simple stage",
+        "max_invalid_share": "Stop when a larger share of the replies is empty; 1 never stops",
     }
     needs_llm = ("judge", "exact")
-    described, described_with_llm = ("repetitions", "seed"), ("stage",)
+    described, described_with_llm = ("repetitions", "seed"), ("stage", "labels")
+    arrows: ClassVar = {"repetitions": 2}
+    can_grow, lens = True, "filter"
+    rule_example = ", ".join(DYADIC_RULES)
 
     def __init__(self) -> None:
         self.humans = Humans()
@@ -49,6 +60,19 @@ class DyadicView(ModelView):
 
     def around_panels(self, sources: Sequence[Timeline]) -> View:
         return {"references": reference_maps(sources, self.humans), "scale": SCALE}
+
+    def focused(self, source: Timeline, step: int, focus: Focus) -> View:
+        return dyadic_panel(source, step, self.humans, focus.ids[focus.shown])
+
+    @classmethod
+    def conduct(cls, rows: Rows) -> tuple[NDArray[Any], Floats, Floats]:
+        exact = rows["p_cooperate"].astype(float)
+        cooperation = np.where(np.isnan(exact), rows["cooperated"], exact)
+        return rows["agent_id"], cooperation, rows["payoff"].astype(float)
+
+    def follow(self, item: int, before: dict[str, Any], now: dict[str, Any]) -> int | None:
+        old, new = ([*product(each["games"]["S"], each["games"]["T"])] for each in (before, now))
+        return new.index(old[item]) if 0 <= item < len(old) and old[item] in new else None
 
     def inspect(self, source: Timeline, step: int, item: int, opened: int | None) -> View | None:
         if not 0 <= item < source.settings.rows_per_step // 2:

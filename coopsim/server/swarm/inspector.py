@@ -11,10 +11,11 @@ from coopsim.configs.models.shared import player_models
 from coopsim.games import Game
 from coopsim.server.swarm.panel import positions
 from coopsim.server.timeline import Timeline
-from coopsim.server.wording import View, call_views, number
+from coopsim.server.wording import View, counted, number
 from coopsim.torus import angles, offsets
 
 MOST_NEIGHBORS_LISTED = 100
+_ROWS_SEARCHED = 500_000  # for the opponents that have left
 _WORDS = {"C": "cooperate", "D": "defect"}
 
 
@@ -33,6 +34,39 @@ def neighbors_of(source: Timeline, step: int, agent_id: int) -> list[Neighbor]:
         Neighbor(other + 1, distance.item(other), angle, now["strategy"][other], history)
         for other, angle, history in zip(near.tolist(), directions, histories, strict=True)
     ]
+
+
+def absent_opponents(source: Timeline, step: int, agent_id: int) -> tuple[list[int], int]:
+    """The ids of those that it has met and who are out of reach now, the last met first.
+
+    And the earliest step that was searched.
+    """
+    config, own = source.config, agent_id - 1
+    first = max(1, step - _ROWS_SEARCHED // config["n_agents"])
+    if step < first:
+        return [], first
+    places = np.array([positions(source.rows(each)) for each in range(step, first - 1, -1)])
+    apart = offsets(places[:, own : own + 1], places, config["width"])
+    met = np.hypot(apart[..., 0], apart[..., 1]) <= config["radius"]
+    absent = np.flatnonzero(met.any(axis=0) & ~met[0])
+    return (absent[np.argsort(met.argmax(axis=0)[absent], kind="stable")] + 1).tolist(), first
+
+
+def _absent_view(source: Timeline, step: int, agent_id: int, *, records: bool, notes: bool) -> View:
+    absent, first = absent_opponents(source, step, agent_id) if records or notes else ([], 1)
+    listed = absent[:MOST_NEIGHBORS_LISTED]
+    members = np.array([agent_id, *listed]) - 1
+    histories = _histories(source, step, members) if records else [()] * len(listed)
+    impressions = _impressions(source, step, agent_id, listed) if notes else {}
+    remarks = [f"The {len(listed)} met last are listed."] * (len(absent) > len(listed))
+    remarks += [f"Those last met before step {first:,} are left out."] * (first > 1)
+    return {
+        "opponents": [
+            {"id": other, "history": _games(history), "impression": impressions.get(other)}
+            for other, history in zip(listed, histories, strict=True)
+        ],
+        "remark": " ".join(remarks),
+    }
 
 
 def _histories(source: Timeline, step: int, members: np.ndarray) -> list[tuple[Encounter, ...]]:
@@ -71,8 +105,11 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
     participant = who.get("participant")
     move = f"{number(row['move_distance'], 1)} at {number(row['move_direction'], 0)}°"
     words = {} if by_rules else _words_on(source, step, agent_id, neighbors)
-    if who["decided_by"] in ("llm", "scripted") and config["memory_form"] == "impressions":
+    form = config["memory_form"] if who["decided_by"] in ("llm", "scripted") else "records"
+    records = form != "impressions" and config["memory_length"] > 0
+    if not records:
         neighbors = [neighbor._replace(history=()) for neighbor in neighbors]
+    calls, no_calls = ([], "") if by_rules or not step else source.shown_calls(step, agent_id)
     facts = {
         "Score": number(row["score"]),
         "This step": number(row["payoff"]),
@@ -88,6 +125,7 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
         "personality": who["personality"] + ("" if pd.isna(participant) else f", {participant}"),
         "persona": personas.get(participant) or personality.get("persona"),
         "decider": _decider(who, source),
+        "outlook": _outlook(who, neighbors, row["strategy"]) if by_rules else "",
         "by_rules": by_rules,
         "traits": [
             {"name": str(name).removeprefix("trait_"), "value": round(float(value), 2)}
@@ -102,7 +140,9 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
             _neighbor_view(each) | words.get(each.agent_id, {})
             for each in neighbors[:MOST_NEIGHBORS_LISTED]
         ],
-        "calls": [] if by_rules or not step else call_views(source.calls(step, agent_id)),
+        "absent": _absent_view(source, step, agent_id, records=records, notes=form != "records"),
+        "calls": calls,
+        "no_calls": no_calls,
         "reasonings": [] if by_rules else _reasonings(source, step, agent_id - 1),
     }
 
@@ -116,8 +156,32 @@ def _decider(who: pd.Series, source: Timeline) -> str:
         policy = source.config["personalities"][who["personality"]]["policy"]
         return f"Decided by the Python policy {policy}."
     if who["rule"] == "tolerance":
-        return f"A rule decides: cooperate while under {who['tolerance']:.0%} of neighbours defect."
+        games = source.config["memory_length"]
+        ever = f" now, or did in any of its last {games} games with them" * (games > 1)
+        return (
+            f"A rule decides: cooperate while under {_percent(who['tolerance'])} of neighbours "
+            f"defect{ever}. With no neighbour, keep the strategy."
+        )
     return f"A rule decides: {who['rule'].replace('-', ' ')}."
+
+
+def _percent(share: float) -> str:
+    return f"{round(100 * share, 1):g}%"
+
+
+def _outlook(who: pd.Series, neighbors: list[Neighbor], strategy: str) -> str:
+    """What its rule makes of this step. The strategy on show was chosen on the step before."""
+    if who["rule"] != "tolerance":
+        return ""
+    if not neighbors:
+        return f"It is alone, so next it will choose to {_WORDS[strategy]}."
+    against = sum("D" in (n.strategy, *(game[2] for game in n.history)) for n in neighbors)
+    share = against / len(neighbors)
+    choice = _WORDS["C" if share < who["tolerance"] else "D"]
+    return (
+        f"It now counts {against} of {counted(len(neighbors), 'neighbour')} as defectors "
+        f"({_percent(share)}), so next it will choose to {choice}."
+    )
 
 
 def _words_on(
@@ -128,12 +192,19 @@ def _words_on(
     if "message" in (now := source.rows(step)):
         for other, said in words.items():
             said["message"] = now["message"][other - 1]
-    for earlier in range(step, 0, -1) if "notes" in now else ():
-        if all("impression" in each for each in words.values()):
-            break
-        for other, note in json.loads(source.rows(earlier)["notes"][agent_id - 1] or "{}").items():
-            words.get(int(other), {}).setdefault("impression", note)
+    for other, note in _impressions(source, step, agent_id, list(words)).items():
+        words[other]["impression"] = note
     return words
+
+
+def _impressions(source: Timeline, step: int, agent_id: int, others: list[int]) -> dict[int, str]:
+    found: dict[int, str] = {}
+    for earlier in range(step, 0, -1) if "notes" in source.rows(step) else ():
+        if found.keys() >= set(others):
+            break
+        notes = json.loads(source.rows(earlier)["notes"][agent_id - 1] or "{}")
+        found = {int(other): note for other, note in notes.items()} | found
+    return {other: found[other] for other in others if other in found}
 
 
 def _remarks(row: View, unreadable: str) -> list[str]:
@@ -154,11 +225,15 @@ def _neighbor_view(neighbor: Neighbor) -> View:
         "strategy": neighbor.strategy,
         "distance": number(neighbor.distance, 1),
         "angle": f"{round(neighbor.angle) % 360}°",
-        "history": [
-            {"step": step, "own": own, "other": other, "payoff": number(payoff, 3)}
-            for step, own, other, payoff in neighbor.history
-        ],
+        "history": _games(neighbor.history),
     }
+
+
+def _games(history: tuple[Encounter, ...]) -> list[View]:
+    return [
+        {"step": step, "own": own, "other": other, "payoff": number(payoff, 3)}
+        for step, own, other, payoff in history
+    ]
 
 
 def _reasonings(source: Timeline, step: int, index: int) -> list[View]:

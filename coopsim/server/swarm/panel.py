@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coopsim.games import Floats
+from coopsim.server.charts import chart
+from coopsim.server.people import Focus
 from coopsim.server.timeline import Rows, Timeline
 from coopsim.server.wording import View, number, stat
 from coopsim.torus import neighbor_pairs
@@ -15,7 +17,6 @@ from coopsim.torus import neighbor_pairs
 MAX_LINKS = 20_000
 COOPERATES, MOVED, UNREADABLE = 1, 2, 4  # an agent's flags, as torus.vue reads them
 _TURN = 2**16  # positions and headings are sent as shares of this
-_MOST_POINTS = 1000
 
 
 def positions(rows: Rows) -> Floats:
@@ -65,21 +66,14 @@ def swarm_panel(source: Timeline, step: int, *, links: bool) -> View:
     return panel
 
 
+def swarm_focus(focus: Focus) -> View:
+    shades = np.zeros(len(focus.ids)) if focus.shades is None else focus.shades
+    return {"looks": _packed(np.column_stack([focus.shown, shades])), "palette": focus.palette}
+
+
 def swarm_charts(sources: Sequence[Timeline]) -> list[View]:
     """Cooperation and neighbours over all the steps so far, with a line for each source."""
-    charts = []
-    for title, name in (
-        ("Cooperation rate", "cooperation_rate"),
-        ("Neighbours each", "mean_neighbors"),
-    ):
-        series = [source.series(name) for source in sources]
-        top = 1.0 if name == "cooperation_rate" else _round_up(max(s.max() for s in series))
-        every = -(-max(map(len, series)) // _MOST_POINTS)
-        lines = [values[::every].round(3).tolist() for values in series]
-        charts.append({"title": title, "top": top, "every": every, "lines": lines})
-    return charts
-
-
-def _round_up(value: float) -> float:
-    unit = 10 ** np.floor(np.log10(max(value, 1)))
-    return float(next(unit * m for m in (1, 2, 3, 4, 6, 8, 10) if unit * m >= value))
+    return [
+        chart("Cooperation rate", [source.series("cooperation_rate") for source in sources], 1.0),
+        chart("Neighbours each", [source.series("mean_neighbors") for source in sources]),
+    ]

@@ -10,8 +10,9 @@ from coopsim.errors import InputError
 from coopsim.runs.folder.loading import load_run
 from coopsim.runs.swarm.animate import MAX_GIF_FRAMES, export_animation
 from coopsim.server.model_view import ModelView
+from coopsim.server.people import Focus
 from coopsim.server.swarm.inspector import agent_view
-from coopsim.server.swarm.panel import swarm_charts, swarm_panel
+from coopsim.server.swarm.panel import swarm_charts, swarm_focus, swarm_panel
 from coopsim.server.timeline import Timeline
 from coopsim.server.wording import View
 
@@ -46,7 +47,10 @@ class SwarmView(ModelView):
     }
     described = ("n_agents", "memory_length", "radius", "max_speed", "mutation", "width", "seed")
     described_with_llm = ("deliberation", "memory_form", "messages", "neighbor_order", "unreadable")
-    animated = True
+    animated = can_grow = items_are_agents = True
+    arrows: ClassVar = {"width": 10} | {f"payoffs.{name}": 0.5 for name in "RSTP"}
+    rule_example = "tolerance: 0.3, or always-cooperate, or always-defect"
+    first_item, lens = 1, "colour"
 
     @classmethod
     def refuse_too_large(cls, config: SwarmConfig, *, live: bool) -> None:
@@ -63,6 +67,9 @@ class SwarmView(ModelView):
 
     def panel(self, source: Timeline, step: int, *, links: bool) -> View:
         return swarm_panel(source, step, links=links)
+
+    def focused(self, source: Timeline, step: int, focus: Focus) -> View:
+        return swarm_focus(focus)
 
     def around_panels(self, sources: Sequence[Timeline]) -> View:
         return {"charts": swarm_charts(sources)}

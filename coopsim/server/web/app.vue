@@ -1,20 +1,18 @@
 <template>
-  <div class="coop" v-if="view.page" :data-page="view.page">
+  <div class="coop" :class="{ embedded: view.embedded }" v-if="view.page" :data-page="view.page">
     <header>
       <span class="brand"><i class="mark C"></i><i class="mark D"></i>coopsim</span>
       <nav>
         <button v-for="(title, page) in view.titles" :key="page" :class="{ on: page === view.page }"
-          @click="send({ do: 'open', page })">{{ title }}</button>
+          :aria-current="page === view.page ? 'page' : null" @click="send({ do: 'open', page })">{{ title }}</button>
       </nav>
-      <span class="spend" v-if="view.spend" title="Spent by all tabs since the server started">
+      <span class="spend" v-if="view.spend" :title="view.embedded ? 'Spent by this model' : 'Spent by all tabs since the server started'">
         <meter v-if="view.spend.share !== null" :value="view.spend.share" high="0.8" optimum="0"></meter>
         {{ view.spend.text }}
       </span>
       <span class="actions">
-        <template v-if="view.settings">
-          <button @click="send({ do: 'save' })" title="As a run folder, to report on or resume">Save run</button>
-          <button @click="send({ do: 'save_settings' })" title="As a config for coopsim run">Save settings</button>
-        </template>
+        <button v-if="view.activity" @click="send({ do: 'save' })" title="As a run folder, to report on or resume">Save run</button>
+        <button v-if="view.settings" @click="send({ do: 'save_settings' })" title="As a config for coopsim run">Save settings</button>
         <template v-if="kind && view.stage.animated">
           <button @click="send({ do: 'export', suffix: '.gif' })">Export GIF</button>
           <button :disabled="!view.mp4" :title="view.mp4 ? '' : 'Needs ffmpeg on PATH'"
@@ -23,49 +21,92 @@
       </span>
     </header>
 
-    <aside class="left" :class="{ bare }">
+    <aside v-if="!view.embedded" class="left">
       <coop-settings v-if="view.settings" :key="view.page" :settings="view.settings" @tell="send"></coop-settings>
       <coop-library v-if="view.library" :library="view.library" @tell="send"></coop-library>
     </aside>
 
-    <main>
-      <coop-transport v-if="kind" :transport="view.transport" :activity="view.activity"
-        :pending="!!view.settings && view.settings.pending" @tell="send"></coop-transport>
+    <main :class="{ wide: !kind && !view.notices.length }">
+      <coop-transport v-if="kind" :key="view.page" :transport="view.transport" :activity="view.activity"
+        :settings="view.settings" @tell="send"></coop-transport>
+      <p v-for="run in damaged" :key="run.key" class="notice fault" role="alert">
+        <b>{{ run.name }}</b> cannot be shown. {{ run.fault }}
+      </p>
+      <coop-lens v-if="view.lens" :lens="view.lens" @tell="send"></coop-lens>
       <component v-if="kind" :is="`coop-${kind}`" :stage="view.stage" :names="names"
         :inspector="view.inspector" :transport="view.transport" @tell="send"></component>
+      <coop-overview v-else-if="view.library && view.library.overview" :overview="view.library.overview" @tell="send"></coop-overview>
       <div v-else-if="view.stage && view.stage.empty" class="card empty"><p>{{ view.stage.empty }}</p></div>
-      <div v-else class="card empty">
+      <div v-else-if="!damaged.length" class="card empty">
         <h2>No saved runs yet</h2>
         <p>Play a model and press <b>Save run</b>, or start the server on a run, a sweep or a folder of them:</p>
         <pre>coopsim serve runs/</pre>
       </div>
     </main>
 
-    <aside class="right" :class="{ bare }">
-      <div v-for="(notice, i) in view.notices" :key="i" class="notice" :class="notice.kind" role="status">
-        <button class="close" aria-label="Dismiss" @click="send({ do: 'dismiss', text: notice.text })">×</button>
-        {{ notice.text }}
-        <pre v-if="notice.command">{{ notice.command }}</pre>
+    <aside v-if="kind || view.notices.length" class="right">
+      <div class="notices" role="status">
+        <div v-for="notice in [...view.notices].reverse()" :key="notice.text" class="notice" :class="notice.kind">
+          <button class="close" aria-label="Dismiss" @click="send({ do: 'dismiss', text: notice.text })">×</button>
+          {{ notice.text }}
+          <pre v-if="notice.command">{{ notice.command }}</pre>
+          <a v-if="notice.link && !view.embedded" :href="notice.link[1]"
+            :target="notice.link[1].endsWith('.html') ? '_blank' : null"
+            :download="notice.link[1].endsWith('/download')">{{ notice.link[0] }}</a>
+        </div>
       </div>
-      <component v-if="view.inspector" :is="`coop-${kind}-inspector`" :item="view.inspector" :side="side"
-        @tell="send"></component>
-      <coop-guide v-else-if="kind" :kind="kind" :notes="notes" :live="!!view.settings" @tell="send"></coop-guide>
+      <div v-if="kind" class="segments">
+        <button :class="{ on: !inspecting && !view.people }" @click="send({ do: 'list_people', shown: false })">Guide</button>
+        <button :class="{ on: !inspecting && view.people }" @click="send({ do: 'list_people' })">Personalities</button>
+      </div>
+      <div v-if="kind" ref="pane" class="pane" tabindex="-1" :key="inspecting ? 'inspector' : view.people ? 'people' : 'guide'">
+        <p v-if="view.inspector_fault" class="notice fault" role="alert">
+          <button class="close" aria-label="Close the inspector" @click="send({ do: 'select' })">×</button>
+          {{ view.inspector_fault }}
+        </p>
+        <component v-else-if="view.inspector" :is="`coop-${kind}-inspector`" :item="view.inspector" :side="side"
+          @tell="send"></component>
+        <coop-people v-else-if="view.people" :people="view.people" :transport="view.transport" :paired="!!names[1]"
+          @tell="send"></coop-people>
+        <coop-guide v-else :kind="kind" :notes="notes" :live="!!view.settings" @tell="send"></coop-guide>
+      </div>
     </aside>
+
+    <coop-modal v-if="view.question" label="An unsaved run" @close="send({ do: 'answer', choice: 'keep' })">
+      <p>{{ view.question }}</p>
+      <div class="bar">
+        <button class="main" @click="send({ do: 'answer', choice: 'save' })">Save it first</button>
+        <button @click="send({ do: 'answer', choice: 'discard' })">Discard it</button>
+        <button @click="send({ do: 'answer', choice: 'keep' })">Cancel</button>
+      </div>
+    </coop-modal>
   </div>
 </template>
 
 <script>
+const MILLISECONDS_BETWEEN_ADDRESSES = 150; // browsers refuse to change it at every frame
+
+// Back leads to the page or the run before, and not through every step.
+function placeOf(address) {
+  const [page, query] = address.split("?");
+  const parts = new URLSearchParams(query);
+  return page === "saved" ? [page, parts.get("run"), parts.get("with")].join() : page;
+}
+
 module.exports = {
   data: () => ({ view: {} }),
   computed: {
     kind() {
       return this.view.stage && this.view.stage.kind;
     },
-    bare() {
-      return this.view.library && !this.view.library.runs.length;
-    },
     names() {
-      return this.view.library ? this.view.library.chosen.map((run) => run.label) : [];
+      return this.view.library ? this.view.library.names : [];
+    },
+    damaged() {
+      return this.view.library ? this.view.library.chosen.filter((run) => run.fault) : [];
+    },
+    inspecting() {
+      return this.view.inspector || this.view.inspector_fault;
     },
     side() {
       return this.names.length > 1 ? "AB"[this.view.inspector.panel] : "";
@@ -75,15 +116,48 @@ module.exports = {
     },
   },
   mounted() {
-    this.send({ do: "hello" });
+    window.addEventListener("hashchange", this.follow);
+    this.follow(null, "hello");
+  },
+  beforeDestroy() {
+    window.removeEventListener("hashchange", this.follow);
   },
   methods: {
     // Vue would otherwise make every number in a view reactive.
     jupyter_show(changes) {
-      this.view = Object.freeze({ ...this.view, ...changes });
+      const before = this.view;
+      if (this.$refs.pane && this.$refs.pane.contains(document.activeElement)) this.$nextTick(this.keepFocus);
+      this.view = Object.freeze({ ...before, ...changes });
+      if (!this.view.embedded && changes.address) this.showAddress(before.address);
       requestAnimationFrame(() => this.send({ do: "drawn" }));
     },
+    // The button that was pressed may have gone with the pane that held it.
+    keepFocus() {
+      if (this.$refs.pane && document.activeElement === document.body) this.$refs.pane.focus();
+    },
+    showAddress(before) {
+      const write = (how) => {
+        history[how](null, "", `#${this.view.address}`);
+        document.title = `${this.view.titles[this.view.page]} · coopsim`;
+        this.written = performance.now();
+      };
+      clearTimeout(this.writing);
+      if (before && !this.following && placeOf(before) !== placeOf(this.view.address)) {
+        history.replaceState(null, "", `#${before}`);
+        write("pushState");
+      } else {
+        const wait = (this.written || 0) + MILLISECONDS_BETWEEN_ADDRESSES - performance.now();
+        this.writing = setTimeout(write, wait, "replaceState");
+      }
+    },
+    // Until the user next acts in the page, its address is the one that the browser went to.
+    follow(event, command = "go") {
+      clearTimeout(this.writing);
+      this.following = true;
+      this.tell({ do: command, address: location.hash });
+    },
     send(message) {
+      if (message.do !== "drawn") this.following = false;
       this.tell(message);
     },
   },

@@ -4,10 +4,12 @@
       Attempt {{ call.attempt }}: {{ call.role }}
       <span v-if="call.verdict" class="verdict" :class="{ warn: ['bad', 'unreadable', 'no letter'].includes(call.verdict) }">{{ call.verdict }}</span>
     </h4>
-    <h4 v-else>Reply</h4>
+    <h4 v-else>{{ call.role === "player" ? "Decision" : call.role }}{{ call.attempt === 1 ? "" : `, attempt ${call.attempt}` }}</h4>
+    <p v-if="call.rejected" class="warn">Rejected: {{ call.rejected }}.</p>
+    <details v-if="call.thinking"><summary>Its thinking</summary><pre>{{ call.thinking }}</pre></details>
     <pre class="reply">{{ call.reply }}</pre>
     <p class="hint">{{ call.facts }}</p>
-    <details :open="!titled">
+    <details :open="!titled && !folded">
       <summary>The exact prompt</summary>
       <div v-for="(turn, i) in call.turns" :key="i" class="turn">
         <small>{{ turn.role }}</small>
@@ -18,5 +20,5 @@
 </template>
 
 <script>
-module.exports = { props: ["call", "titled"] };
+module.exports = { props: ["call", "titled", "folded"] };
 </script>

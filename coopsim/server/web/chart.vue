@@ -2,41 +2,47 @@
   <figure class="card chart">
     <figcaption>
       {{ chart.title }}
-      <span v-if="chart.lines[1]"><span class="side A">A</span><span class="side B">B</span></span>
+      <span v-if="chart.lines[1] && !chart.colours"><span class="side A">A</span><span class="side B">B</span></span>
     </figcaption>
-    <div class="ticks y"><span>{{ chart.top }}</span><span>{{ chart.top / 2 }}</span><span>0</span></div>
-    <svg viewBox="0 0 1000 100" preserveAspectRatio="none">
+    <div class="ticks y"><span>{{ chart.top }}</span><span>{{ (chart.top + bottom) / 2 }}</span><span>{{ bottom }}</span></div>
+    <svg viewBox="0 0 1000 100" preserveAspectRatio="none" role="img" :aria-label="chart.title">
       <path class="grid" d="M0 0H1000M0 50H1000M0 100H1000"></path>
-      <polyline v-for="(line, side) in chart.lines" :key="side" :class="'AB'[side]" :points="points(line)"></polyline>
-      <polyline v-for="(line, side) in chart.lines" :key="'now' + side" class="dot" :class="'AB'[side]"
-        :points="dot(line)"></polyline>
+      <path v-for="(line, i) in chart.lines" :key="i" class="line" :style="stroke(i)" :d="trace(line)"></path>
+      <path v-for="(line, i) in chart.lines" :key="'now' + i" class="line dot" :style="stroke(i)" :d="dot(line)"></path>
       <path class="now" :d="`M${(1000 * step) / span} 0v100`"></path>
     </svg>
-    <div class="ticks x"><span>0</span><span>step {{ span }}</span></div>
+    <div class="ticks x"><span>0</span><span>{{ (unit || "step").toLowerCase() }} {{ span }}</span></div>
   </figure>
 </template>
 
 <script>
 module.exports = {
-  props: ["chart", "step", "last", "final"],
+  props: ["chart", "step", "last", "final", "unit"],
   computed: {
     // The axis doubles as the run grows, so that its first steps are not a speck.
     span() {
       const doubled = 25 * 2 ** Math.max(0, Math.ceil(Math.log2(this.last / 25)));
       return Math.max(1, Math.min(this.final, doubled));
     },
+    bottom() {
+      return this.chart.bottom || 0;
+    },
   },
   methods: {
+    stroke(i) {
+      return { stroke: this.chart.colours ? this.chart.colours[i] : `var(--${"AB"[i]})` };
+    },
     point(value, i) {
       const x = (1000 * i * this.chart.every) / this.span;
-      return `${x.toFixed(1)},${(100 - (100 * value) / this.chart.top).toFixed(1)}`;
+      return `${x.toFixed(1)},${((100 * (this.chart.top - value)) / (this.chart.top - this.bottom)).toFixed(1)}`;
     },
-    points(line) {
-      return line.map(this.point).join(" ");
+    trace(line) {
+      const pen = (i) => (i && line[i - 1] !== null ? "L" : "M");
+      return line.map((value, i) => (value === null ? "" : pen(i) + this.point(value, i))).join("");
     },
     dot(line) {
       const i = Math.min(Math.round(this.step / this.chart.every), line.length - 1);
-      return `${this.point(line[i], i)} `.repeat(2);
+      return line[i] === null ? "" : `M${this.point(line[i], i)}h0`;
     },
   },
 };

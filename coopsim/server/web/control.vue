@@ -20,7 +20,7 @@ module.exports = {
   },
   watch: {
     "control.value"(value) {
-      this.typed = value;
+      if (!this.$el.contains(document.activeElement)) this.typed = value;
     },
   },
   methods: {

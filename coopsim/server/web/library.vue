@@ -2,24 +2,42 @@
   <div class="library">
     <section v-for="side in sides" :key="side">
       <h3><span v-if="library.chosen[1]" class="side" :class="'AB'[side]">{{ "AB"[side] }}</span>{{ side ? "Compare with" : "Run" }}</h3>
-      <select class="wide" :aria-label="side ? 'Compare with' : 'Run'" :value="(library.chosen[side] || { key: '' }).key"
+      <select class="wide" :aria-label="side ? 'Compare with' : 'Run'" :value="chosenKey(side)"
         @change="$emit('tell', { do: 'choose', side, key: $event.target.value })">
         <option v-if="side" value="">Nothing</option>
+        <optgroup v-if="!side && library.sweeps.length" label="Overviews of sweeps">
+          <option v-for="sweep in library.sweeps" :key="sweep.key" :value="sweep.key">{{ sweep.label }}</option>
+        </optgroup>
         <optgroup v-for="[group, runs] in groups(side)" :key="group" :label="group">
           <option v-for="run in runs" :key="run.key" :value="run.key">{{ run.label }}</option>
         </optgroup>
       </select>
-      <template v-if="library.chosen[side]">
-        <p v-if="library.chosen[side].status !== 'complete'" class="notice caution">
-          Unfinished ({{ library.chosen[side].status }}). {{ library.chosen[side].message }}
-        </p>
+      <div v-for="run in library.chosen.slice(side, side + 1).filter((run) => !run.fault)" :key="run.key">
+        <p v-if="run.recorded" class="hint">A recording of a real language model, which came with coopsim. No model runs now.</p>
+        <div v-if="run.status !== 'complete'" class="notice caution">
+          <p>Unfinished ({{ run.status }}). {{ run.message }}</p>
+          <button @click="$emit('tell', { do: 'continue_run', key: run.key })">Continue</button>
+        </div>
         <dl>
-          <div v-for="[name, value] in library.chosen[side].facts" :key="name" :class="{ differs: differs(name) }">
+          <div v-for="[name, value] in run.facts.filter(([name]) => !side || damaged || differs(name))" :key="name" :class="{ differs: differs(name) }">
             <dt>{{ name }}</dt><dd>{{ value }}</dd>
           </div>
         </dl>
-      </template>
+        <coop-report :report="run.report" @tell="$emit('tell', $event)"></coop-report>
+        <div v-if="run.sweep && (!side || run.sweep !== library.chosen[0].sweep)" class="bar report">
+          <button @click="$emit('tell', { do: 'choose', side: 0, key: run.sweep })">Overview of the sweep</button>
+        </div>
+      </div>
     </section>
+    <section v-if="library.differences" class="differences">
+      <h3>How their settings differ</h3>
+      <p v-if="!library.differences.length" class="hint">In nothing.</p>
+      <div v-for="each in library.differences" :key="each.key">
+        <b>{{ each.key }}</b>
+        <p v-for="(value, side) in each.values" :key="side"><span class="side" :class="'AB'[side]">{{ "AB"[side] }}</span>{{ value }}</p>
+      </div>
+    </section>
+    <h3 v-if="library.problems.length">Not listed</h3>
     <p v-for="problem in library.problems" :key="problem" class="hint warn">{{ problem }}</p>
   </div>
 </template>
@@ -28,11 +46,18 @@
 module.exports = {
   props: ["library"],
   computed: {
+    damaged() {
+      return this.library.chosen.some((run) => run.fault);
+    },
     sides() {
-      return [0, 1].slice(0, this.library.chosen.length ? 2 : this.library.runs.length);
+      const { chosen, runs, sweeps } = this.library;
+      return chosen.length ? [0, 1] : runs.length || sweeps.length ? [0] : [];
     },
   },
   methods: {
+    chosenKey(side) {
+      return (this.library.overview || this.library.chosen[side] || { key: "" }).key;
+    },
     groups(side) {
       const groups = new Map();
       const model = side && this.library.chosen.length && this.library.chosen[0].model;
@@ -43,7 +68,8 @@ module.exports = {
       return [...groups];
     },
     differs(name) {
-      return new Set(this.library.chosen.map((run) => new Map(run.facts).get(name))).size > 1;
+      const readable = this.library.chosen.filter((run) => !run.fault);
+      return new Set(readable.map((run) => new Map(run.facts).get(name))).size > 1;
     },
   },
 };

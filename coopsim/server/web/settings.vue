@@ -1,8 +1,5 @@
 <template>
   <div class="settings">
-    <p v-if="settings.fault" class="notice fault pinned" role="alert">{{ settings.fault }}</p>
-    <p v-else-if="settings.pending" class="notice caution pinned">Press Reset to apply your changes.</p>
-
     <h3>Who decides</h3>
     <div class="segments">
       <button :class="{ on: !settings.use_llm }" @click="set('use_llm', false)">Rules</button>
@@ -18,19 +15,23 @@
 
     <h3>Population</h3>
     <div v-for="[name, share] in settings.population" :key="name" class="control member">
-      <span :title="about(name)">{{ name }} <small v-if="settings.counts[name]">× {{ settings.counts[name] }}</small></span>
-      <input type="number" min="0" step="any" :aria-label="'Share of ' + name" title="Its share, in proportion to the others"
+      <span :title="offer(name).about"><b>{{ name }}</b> <small>{{ settings.counts[name] ? `× ${settings.counts[name]}` : "" }}</small></span>
+      <button v-if="offer(name).fields" class="close" :aria-label="'Edit ' + name" @click="edited = offer(name).fields">
+        <i class="mdi mdi-pencil-outline" aria-hidden="true"></i>
+      </button>
+      <input type="number" min="0" :step="shareArrow" :aria-label="'Share of ' + name" title="Its share, in proportion to the others"
         :value="share" @change="setShare(name, $event.target.value)">
       <button class="close" :disabled="settings.population.length === 1" :aria-label="'Remove ' + name"
         @click="setShare(name, null)">×</button>
     </div>
-    <select class="wide" aria-label="Add a personality" @change="add">
+    <select class="wide" aria-label="Add a personality" @change="add" @keydown="openList">
       <option value="">Add a personality…</option>
       <option v-for="each in absent" :key="each.name" :value="each.name" :title="each.about">
         {{ each.name }}{{ each.python ? " (runs Python)" : "" }}
       </option>
     </select>
-    <p v-for="problem in settings.problems" :key="problem" class="hint warn">{{ problem }}</p>
+    <button class="wide" @click="edited = {}">Write a personality…</button>
+    <coop-editor v-if="edited" :fields="edited" :editing="settings.editing" @tell="pass" @close="edited = null"></coop-editor>
 
     <h3>Parameters</h3>
     <coop-control v-for="control in settings.controls" :key="control.key" :control="control" @tell="pass"></coop-control>
@@ -46,13 +47,18 @@
     <div class="payoffs">
       <coop-control v-for="control in settings.payoffs" :key="control.key" :control="control" @tell="pass"></coop-control>
     </div>
+    <p v-for="problem in settings.problems" :key="problem" class="hint warn">{{ problem }}</p>
   </div>
 </template>
 
 <script>
 module.exports = {
   props: ["settings"],
+  data: () => ({ edited: null }),
   computed: {
+    shareArrow() {
+      return this.settings.population.every(([, share]) => Number.isInteger(Number(share))) ? 1 : 0.05;
+    },
     absent() {
       const present = new Map(this.settings.population);
       return this.settings.offered.filter((each) => !present.has(each.name));
@@ -65,13 +71,20 @@ module.exports = {
     set(key, value) {
       this.pass({ do: "set", key, value });
     },
-    about(name) {
-      return (this.settings.offered.find((each) => each.name === name) || {}).about;
+    offer(name) {
+      return this.settings.offered.find((each) => each.name === name) || {};
     },
     setShare(name, share) {
       const shares = new Map(this.settings.population);
       share === null ? shares.delete(name) : shares.set(name, share);
       this.set("population", Object.fromEntries(shares));
+    },
+    // An arrow key would otherwise add the first one unasked.
+    openList(event) {
+      if (event.key.startsWith("Arrow") && event.target.showPicker) {
+        event.preventDefault();
+        event.target.showPicker();
+      }
     },
     add(event) {
       const shares = this.settings.population.map(([, share]) => Number(share) || 1);

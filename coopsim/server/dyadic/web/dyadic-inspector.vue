@@ -19,13 +19,15 @@
     <div v-for="answer in game.answers" :key="answer.repetition" class="answer">
       <button :disabled="!answer.has_calls" @click="$emit('tell', { do: 'open_answer', repetition: answer.repetition })">
         <span><i class="mark" :class="answer.chose"></i>{{ choices[answer.chose] }}</span>
-        <span class="who">{{ answer.who }}<small v-if="answer.verdict">{{ answer.verdict }}</small></span>
+        <span class="who">{{ answer.who }}<small v-if="answer.verdict">{{ answer.verdict }}</small>
+          <small v-if="answer.cooperate_label">{{ answer.cooperate_label }} meant cooperation</small></span>
         <span title="Its payoff">earned {{ answer.payoff }}</span>
         <i v-if="answer.has_calls" class="mdi" :class="answer.calls ? 'mdi-chevron-up' : 'mdi-chevron-down'" aria-hidden="true"></i>
       </button>
       <template v-if="answer.calls">
         <coop-call v-for="(call, i) in answer.calls" :key="i" :call="call" :titled="true"></coop-call>
-        <p v-if="!answer.calls.length" class="hint">No call of its own: an earlier answer had the very same prompt.</p>
+        <p v-if="answer.no_calls" class="notice caution">{{ answer.no_calls }}</p>
+        <p v-else-if="!answer.calls.length" class="hint">No call of its own: an earlier answer had the very same prompt.</p>
       </template>
     </div>
   </div>

@@ -27,6 +27,7 @@
         <div class="ramp" :style="{ background: `linear-gradient(to right, ${stage.scale})` }"></div>
         <div class="ticks x"><span>0</span><span>0.5</span><span>1</span></div>
         <p class="hint"><i class="swatch"></i>No decision</p>
+        <p v-if="stage.panels.some((panel) => panel.map.unresolved.length)" class="hint"><i class="swatch unresolved"></i>Some are unresolved</p>
       </div>
     </section>
   </div>

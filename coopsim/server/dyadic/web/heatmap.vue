@@ -1,11 +1,13 @@
 <template>
   <div class="heatmap">
     <svg :view-box.camel="`${-3 * font} ${-0.3 * font} ${100 + 3.3 * font} ${100 + 2.9 * font}`"
-      :font-size="font" preserveAspectRatio="xMidYMin">
+      :font-size="font" preserveAspectRatio="xMidYMin" role="application" :tabindex="small ? null : 0"
+      aria-label="The games. The arrow keys go from one to the next." @keydown="walk">
       <rect v-for="(color, game) in map.colors" :key="game" v-bind="cell(game)" class="game"
         :fill="color || '#e6eaee'" :stroke="color || '#fff'" @click="$emit('pick', game)">
         <title>{{ describe(game) }}</title>
       </rect>
+      <path v-for="[game] in map.unresolved" :key="'U' + game" class="unresolved" :d="corner(game)"></path>
       <path v-if="map.cross.x !== null" class="cross" :d="`M${map.cross.x * width} 0v100`"></path>
       <path v-if="map.cross.y !== null" class="cross" :d="`M0 ${100 - map.cross.y * height}h100`"></path>
       <template v-if="chosen !== null">
@@ -30,6 +32,9 @@ module.exports = {
     font() {
       return this.small ? 7 : this.halved ? 4.4 : 3.3;
     },
+    unresolved() {
+      return new Map(this.map.unresolved);
+    },
     width() {
       return 100 / this.map.T.length;
     },
@@ -48,7 +53,22 @@ module.exports = {
     },
     describe(game) {
       const [row, column] = this.place(game);
-      return `S = ${this.map.S[row]}, T = ${this.map.T[column]}: ${this.map.values[game]}`;
+      const lost = this.unresolved.has(game) ? `, with ${this.unresolved.get(game)}` : "";
+      return `S = ${this.map.S[row]}, T = ${this.map.T[column]}: ${this.map.values[game]}${lost}`;
+    },
+    corner(game) {
+      const { x, y, width, height } = this.cell(game);
+      const side = Math.min(0.45 * width, 0.45 * height, 8);
+      return `M${x + width} ${y}v${side}l${-side} ${-side}z`;
+    },
+    walk(event) {
+      const moves = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1], Enter: [0, 0] };
+      if (event.key === "Escape") this.$emit("pick", null);
+      if (!moves[event.key]) return;
+      event.preventDefault();
+      if (this.chosen === null) return this.$emit("pick", 0);
+      const [row, column] = this.place(this.chosen).map((at, axis) => at + moves[event.key][axis]);
+      if (row in this.map.S && column in this.map.T) this.$emit("pick", row * this.map.T.length + column);
     },
     ticks(axis) {
       const every = Math.max(1, Math.ceil((axis.length - 1) / (this.small ? 2 : 10)));

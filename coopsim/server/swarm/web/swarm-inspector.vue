@@ -5,7 +5,7 @@
       <span v-if="side" class="side" :class="side">{{ side }}</span>Agent {{ agent.id }}
       <small><i class="mark" :class="agent.strategy"></i>{{ agent.strategy === "C" ? "cooperates" : "defects" }} at step {{ agent.step }}</small>
     </h2>
-    <p>{{ agent.decider }}</p>
+    <p>{{ agent.decider }} {{ agent.outlook }}</p>
     <p v-for="remark in agent.remarks" :key="remark" class="notice caution">{{ remark }}</p>
     <dl class="facts">
       <div v-for="[name, value] in agent.facts" :key="name"><dt>{{ name }}</dt><dd>{{ value }}</dd></div>
@@ -26,36 +26,27 @@
     </div>
     <div v-if="shown === 'Neighbours'">
       <p v-if="!agent.near.length" class="hint">No other agent is within its radius.</p>
-      <table v-else class="neighbors">
-        <tr><th>Agent</th><th>Distance</th><th>Angle</th><th>Memory: step, own, theirs, payoff</th></tr>
-        <tr v-for="(other, row) in agent.neighbors" :key="row" @click="select(other.id)">
-          <td><i class="mark" :class="other.strategy"></i>{{ other.id }}</td>
-          <td>{{ other.distance }}</td>
-          <td>{{ other.angle }}</td>
-          <td>
-            <div v-for="(game, i) in other.history" :key="i" class="memory">
-              <span>{{ game.step }}</span><b :class="game.own">{{ game.own }}</b><b :class="game.other">{{ game.other }}</b><span>{{ game.payoff }}</span>
-            </div>
-            <p v-if="other.impression" class="words"><small>Its note</small> {{ other.impression }}</p>
-            <p v-if="other.message" class="words"><small>Heard</small> {{ other.message }}</p>
-            <span v-if="!(other.history.length || other.impression || other.message)" class="hint">none</span>
-          </td>
-        </tr>
-      </table>
+      <coop-swarm-opponents v-else class="neighbors" :others="agent.neighbors" :near="true" @pick="select"></coop-swarm-opponents>
       <p v-if="agent.near.length !== agent.neighbors.length" class="hint">The nearest {{ agent.neighbors.length }} are listed.</p>
+      <template v-if="agent.absent.opponents.length">
+        <h3>Remembered, and out of reach now</h3>
+        <coop-swarm-opponents class="absent" :others="agent.absent.opponents" @pick="select"></coop-swarm-opponents>
+      </template>
+      <p v-if="agent.absent.remark" class="hint">{{ agent.absent.remark }}</p>
     </div>
     <p v-else-if="agent.by_rules" class="hint">A rule decides for this agent, so it gets no prompt and gives no reasoning.</p>
     <p v-else-if="!agent.step" class="hint">Nothing has been asked of it at step 0.</p>
     <div v-else-if="shown === 'Prompt'">
       <p class="hint">Asked on the state of step {{ agent.step - 1 }}, to decide step {{ agent.step }}.
         <template v-if="agent.calls.some((call) => call.role === 'impressions')">The call for impressions followed that step’s games.</template></p>
-      <coop-call v-for="(call, i) in agent.calls" :key="i" :call="call"></coop-call>
+      <p v-if="agent.no_calls" class="notice caution">{{ agent.no_calls }}</p>
+      <coop-call v-for="(call, i) in agent.calls" :key="i" :call="call" :folded="!!agent.calls[1]"></coop-call>
     </div>
     <ol v-else class="reasonings">
       <li v-for="each in agent.reasonings" :key="each.step">
         <small><i class="mark" :class="each.chose"></i>Step {{ each.step }}: {{ choices[each.chose] }}</small>
         <p v-if="each.deliberation"><small>Deliberated</small> {{ each.deliberation }}</p>
-        <p>{{ each.text }}</p>
+        <p v-if="each.text"><small v-if="each.deliberation || each.message">Reasoned </small>{{ each.text }}</p>
         <p v-if="each.message"><small>Said</small> {{ each.message }}</p>
       </li>
       <li v-if="!agent.reasonings.length" class="hint">It has given no reasoning.</li>

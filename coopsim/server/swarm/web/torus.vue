@@ -1,6 +1,7 @@
 <template>
   <div class="torus">
-    <canvas ref="canvas" role="img" aria-label="The agents on the torus" :data-step="panel.step"
+    <canvas ref="canvas" role="application" tabindex="0" :data-step="panel.step"
+      aria-label="The agents on the torus. The arrow keys go from one to the next." @keydown="walk"
       @click="$emit('pick', nearest($event))"
       @mousemove="$event.target.style.cursor = nearest($event) ? 'pointer' : ''"></canvas>
   </div>
@@ -10,6 +11,7 @@
 // Each agent is four numbers: x, y and heading as shares of TURN, and flags. See panel.py.
 const TURN = 65536;
 const [COOPERATES, MOVED, UNREADABLE] = [1, 2, 4];
+const FADED = "#e3e8ed";
 const FULL_CIRCLE = 2 * Math.PI;
 
 function unpack(text) {
@@ -21,13 +23,16 @@ function unpack(text) {
   return numbers;
 }
 
-function place(packed, side) {
-  const numbers = unpack(packed);
+// Under the lens, `looks` holds two more: whether it is shown, and its place in the palette.
+function place({ agents, looks, palette }, side) {
+  const [numbers, lens] = [unpack(agents), looks && unpack(looks)];
   return Array.from({ length: numbers.length / 4 }, (_, i) => ({
     x: (numbers[4 * i] / TURN) * side,
     y: (1 - numbers[4 * i + 1] / TURN) * side,
     heading: (numbers[4 * i + 2] / TURN) * FULL_CIRCLE,
     flags: numbers[4 * i + 3],
+    shown: !lens || lens[2 * i] === 1,
+    color: lens && palette[lens[2 * i + 1]],
   }));
 }
 
@@ -87,16 +92,16 @@ module.exports = {
       const { side, colors } = this;
       if (!side) return;
       const pen = this.$refs.canvas.getContext("2d");
-      const agents = (this.agents = place(this.panel.agents, side));
+      const agents = (this.agents = place(this.panel, side));
       const size = Math.max(1.3, Math.min(5.5, side / 100, side / 8 / Math.sqrt(agents.length)));
       pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
       pen.clearRect(0, 0, side, side);
       this.drawLinks(pen, agents);
       if (this.agent) this.drawReach(pen, agents, agents[this.agent.id - 1]);
       pen.fillStyle = colors.U;
-      paint(pen, agents.filter((a) => a.flags & UNREADABLE), (a) => circle(pen, a, size + 3), "fill");
-      for (const [flag, color, shape] of [[COOPERATES, colors.C, circle], [0, colors.D, triangle]]) {
-        const own = agents.filter((a) => (a.flags & COOPERATES) === flag);
+      paint(pen, agents.filter((a) => a.shown && a.flags & UNREADABLE), (a) => circle(pen, a, size + 3), "fill");
+      const shape = (pen, a, size) => (a.flags & COOPERATES ? circle : triangle)(pen, a, size);
+      for (const [color, own] of this.byColor(agents)) {
         pen.fillStyle = pen.strokeStyle = color;
         pen.lineWidth = size > 3 ? 1.4 : 1;
         paint(pen, own.filter((a) => a.flags & MOVED), ({ x, y, heading }) => {
@@ -113,6 +118,24 @@ module.exports = {
         [pen.strokeStyle, pen.lineWidth] = [colors.ink, 2];
         paint(pen, [agents[this.agent.id - 1]], (a) => circle(pen, a, size + 4), "stroke");
       }
+    },
+    // Those that are filtered out come first, and so lie underneath.
+    byColor(agents) {
+      const groups = new Map([[FADED, []], [this.colors.C, []]]);
+      for (const a of agents) {
+        const color = !a.shown ? FADED : a.color || this.colors[a.flags & COOPERATES ? "C" : "D"];
+        groups.has(color) ? groups.get(color).push(a) : groups.set(color, [a]);
+      }
+      return groups;
+    },
+    walk(event) {
+      const by = { ArrowRight: 1, ArrowDown: 1, Enter: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+      if (event.key === "Escape") this.$emit("pick", null);
+      if (!by) return;
+      event.preventDefault();
+      const ids = this.agents.flatMap((a, index) => (a.shown ? [index + 1] : []));
+      const now = this.agent ? ids.indexOf(this.agent.id) : -1;
+      this.$emit("pick", ids[now < 0 ? 0 : (now + by + ids.length) % ids.length] || null);
     },
     drawLinks(pen, agents) {
       const ends = unpack(this.panel.links);
@@ -131,9 +154,9 @@ module.exports = {
     // The id of the agent under the pointer, or null.
     nearest({ offsetX, offsetY }) {
       let [best, least] = [null, 20];
-      (this.agents || []).forEach(({ x, y }, index) => {
+      (this.agents || []).forEach(({ x, y, shown }, index) => {
         const distance = Math.hypot(x - offsetX, y - offsetY);
-        if (distance < least) [best, least] = [index + 1, distance];
+        if (shown && distance < least) [best, least] = [index + 1, distance];
       });
       return best;
     },

@@ -1,0 +1,124 @@
+"""Ways to go on with a run that has stopped: in the page, or in a terminal."""
+
+import math
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from coopsim.configs.checking import config_from
+from coopsim.configs.llm import SAMPLING_KEYS
+from coopsim.configs.models.shared import RunConfig
+from coopsim.configs.personality import Personality
+from coopsim.configs.study.identity import difference, experiment
+from coopsim.errors import InputError
+from coopsim.llm.pricing import cost
+from coopsim.runs.execute import made_otherwise
+from coopsim.runs.folder.loading import Run, Sweep, load_run
+from coopsim.runs.folder.manifest import MANIFEST, stored_config
+from coopsim.runs.folder.saving import CONFIG
+from coopsim.runs.folder.spending import spent_in
+from coopsim.server.wording import View
+from coopsim.server.workspace import Workspace
+
+_LONG_PROMPT = 32_000  # tokens: a new cap leaves room for a call of this size
+
+
+class CannotContinue(InputError):
+    """Not in this page. The command that can is given."""
+
+    def __init__(self, reason: str, folder: Path) -> None:
+        super().__init__(f"{reason} In a terminal, this continues it:")
+        self.command = resume_command(folder)
+
+
+def _study_of(folder: Path) -> Path:
+    """A sweep's run is resumed with its sweep."""
+    above = folder.parent.parent
+    of_a_sweep = (above / MANIFEST).exists() and load_run(folder).manifest.get("parameters")
+    return above if of_a_sweep else folder
+
+
+def resume_command(folder: Path, *settings: str) -> str:
+    study = _study_of(folder)
+    source = [str(study / CONFIG), "--out"] if (study / CONFIG).exists() else []
+    changes = (word for setting in settings for word in ("--set", setting))
+    return shlex.join(["coopsim", "run", *source, str(study), *changes])
+
+
+def higher_caps(workspace: Workspace, folder: Path, config: RunConfig) -> list[str]:
+    """Settings that leave the folder as much again as the server had to spend."""
+    study, budget = load_run(_study_of(folder)), workspace.budget
+    calls, usd = 0, 0.0
+    for run in study.iter_runs() if isinstance(study, Sweep) else [study]:
+        spent = spent_in(run.path, config.roles)
+        calls, usd = calls + spent[0], usd + spent[1]
+    caps = []
+    if budget and budget.calls is not None:
+        caps.append(f"budget.calls={max(calls, budget.calls) + max(budget.calls, 1)}")
+    if budget and budget.usd is not None:
+        call = max(cost(llm, _LONG_PROMPT, llm.max_tokens) or 0 for llm in config.roles.values())
+        caps.append(f"budget.usd={math.ceil(100 * (usd + max(budget.usd, call))) / 100:g}")
+    return caps
+
+
+def ways_past_the_budget(folder: Path, caps: list[str]) -> list[View]:
+    return [
+        {
+            "text": "The page cannot raise a cap. Either restart the server with a higher one, "
+            "as below, then reload this page and press Continue:",
+            "command": " ".join(f"--set {cap}" for cap in caps),
+        },
+        {
+            "text": "Or go on in a terminal. Neither way pays for a call again.",
+            "command": resume_command(folder, *caps),
+        },
+    ]
+
+
+def config_to_continue(run: Run, ours: RunConfig, offered: Mapping[str, Personality]) -> RunConfig:
+    """The run's config, reaching its models as `ours`, the server's config, does.
+
+    A folder may be anyone's, so no address, key, price, budget or code is taken from it.
+    """
+    if how := made_otherwise(run.manifest):
+        raise InputError(f"This run cannot be continued, as {how}.")
+    if run.manifest.get("added_columns"):
+        raise CannotContinue("The page would lose the columns that were added by hand.", run.path)
+    stored = stored_config(run.manifest)
+    if stored.roles and stored.budget and not ours.budget:
+        raise CannotContinue("This run has a budget, and this server was given none.", run.path)
+    people = {
+        name: _trusted(personality, offered.get(name), run.path)
+        for name, personality in stored.personalities.items()
+    }
+    settings = stored.model_dump(mode="json")
+    settings.update(personalities=people, budget=ours.budget)
+    for block in settings.keys() & {"llm", "judge"}:
+        settings[block] = (
+            _as_served(settings[block], getattr(ours, block)) if stored.roles else None
+        )
+    if stored.roles and ours.llm is None:
+        reason = f"This run calls {stored.llm and stored.llm.model}, and this server has no llm."
+        raise CannotContinue(f"{reason} Restart it with the run’s --config.", run.path)
+    config = config_from(settings).model_copy(update={"personalities": people})
+    if change := difference(experiment(stored), experiment(config)):
+        raise CannotContinue(f"This server has another language model: {change}.", run.path)
+    return config.under(stored.edition)
+
+
+def _as_served(stored: dict[str, Any] | None, served: Any) -> dict[str, Any] | None:
+    if stored is None or served is None:
+        return None
+    return dict(served.model_dump(mode="json")) | {key: stored[key] for key in SAMPLING_KEYS}
+
+
+def _trusted(stored: Personality, offered: Personality | None, folder: Path) -> Personality:
+    if not stored.policy and (stored.llm or {}).keys() <= {*SAMPLING_KEYS}:
+        return stored
+    if offered is None or offered.model_dump() != stored.model_dump():
+        reason = (
+            f"{stored.name} has a policy or a model of its own, which this server does not offer."
+        )
+        raise CannotContinue(reason, folder)
+    return offered

@@ -1,0 +1,81 @@
+"""A sweep at a glance: a row for each condition, with its measures and its trials."""
+
+import math
+import time
+
+from coopsim.errors import InputError
+from coopsim.kinds import kind_named
+from coopsim.runs.folder.loading import RUNS, Sweep, load_run
+from coopsim.runs.sweep.summary import RunOutcome, outcomes
+from coopsim.server.catalogue import Entry, condition_of, key_of
+from coopsim.server.notices import explain
+from coopsim.server.wording import View, number, spending
+from coopsim.server.workspace import Workspace
+
+_MOST_MEASURES = 3
+_SECONDS_BETWEEN_LOOKS = 5.0
+
+
+class Overview:
+    """Measured aside, as that reads every run."""
+
+    def __init__(self, workspace: Workspace, key: str, entry: Entry) -> None:
+        self._workspace, self.key, self.entry = workspace, key, entry
+        self._table: View = {"remark": "Measuring its runs…"}
+        self._next_look = 0.0
+
+    def view(self) -> View:
+        if time.monotonic() >= self._next_look:
+            self._next_look = math.inf
+            self._workspace.start(self._look)
+        report = self._workspace.reports.view(self.key, self.entry)
+        return {"key": self.key, "name": self.entry.label, "report": report} | self._table
+
+    def _look(self) -> None:
+        began = time.monotonic()
+        try:
+            self._table = self._measured()
+        except Exception as error:
+            self._table = {"remark": explain(error)}
+        self._next_look = began + max(_SECONDS_BETWEEN_LOOKS, 20 * (time.monotonic() - began))
+
+    def _measured(self) -> View:
+        if not isinstance(sweep := load_run(self.entry.folder), Sweep):
+            raise InputError(f"{self.entry.folder}: no longer holds a sweep")
+        conditions: dict[str, list[RunOutcome]] = {}
+        for outcome in outcomes(sweep):
+            if self._workspace.closing.is_set():
+                return {}
+            conditions.setdefault(condition_of(outcome.parameters), []).append(outcome)
+        labels = dict(list(kind_named(self.entry.model).measures.labels.items())[:_MOST_MEASURES])
+        rows = [self._row(name, runs, list(labels)) for name, runs in conditions.items()]
+        complete = sum(bool(run.trial) for runs in conditions.values() for run in runs)
+        return {
+            "remark": f"{complete:,} of {len(sweep.planned):,} runs are complete. Each measure is "
+            "the mean of a condition’s complete trials; the report has intervals and tests.",
+            "measures": list(labels.values()),
+            "rows": rows,
+        }
+
+    def _row(self, condition: str, runs: list[RunOutcome], measures: list[str]) -> View:
+        def mean(name: str) -> str:
+            values = [run.trial.measures.get(name, math.nan) for run in runs if run.trial]
+            known = [value for value in values if not math.isnan(value)]
+            return number(sum(known) / len(known) if known else math.nan, 3)
+
+        usages = [run.run.manifest["usage"] for run in runs if run.run]
+        prices = [usage["usd"] for usage in usages]
+        calls = sum(usage["calls"] for usage in usages)
+        return {
+            "condition": condition or "all trials",
+            "means": list(map(mean, measures)),
+            "spent": spending(calls, None if None in prices else sum(prices)) if calls else "",
+            "trials": [
+                {
+                    "trial": run.parameters["trial"],
+                    "status": run.status,
+                    "key": run.run and key_of(self.entry.folder / RUNS / run.run.path.name),
+                }
+                for run in runs
+            ],
+        }

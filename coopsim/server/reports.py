@@ -1,0 +1,52 @@
+"""The reports of the catalogue's runs and sweeps: where they lie, and writing them."""
+
+import threading
+from pathlib import Path
+
+from coopsim.analysis.report.writing import report_files
+from coopsim.runs.folder.manifest import MANIFEST
+from coopsim.server.catalogue import Catalogue, Entry
+from coopsim.server.wording import View
+
+REPORT = "report.html"
+
+
+class Reports:
+    def __init__(self, catalogue: Catalogue, out: Path) -> None:
+        self._catalogue, self._out = catalogue, out
+        self.being_written: set[str] = set()
+        self._one_at_a_time = threading.Lock()
+
+    def _folder(self, entry: Entry) -> Path:
+        return self._out / f"{entry.label}-report" if entry.is_recorded else entry.folder
+
+    def view(self, key: str, entry: Entry) -> View:
+        try:
+            written = (self._folder(entry) / REPORT).stat().st_mtime
+            link, stale = (
+                f"files/{key}/{REPORT}",
+                written < (entry.folder / MANIFEST).stat().st_mtime,
+            )
+        except OSError:
+            link, stale = "", False
+        return {"key": key, "link": link, "stale": stale, "writing": key in self.being_written}
+
+    def write(self, key: str) -> Path:
+        from coopsim.runs.report import write_report
+
+        try:
+            entry = self._catalogue.find(key)
+            with self._one_at_a_time:
+                return write_report([entry.folder], self._folder(entry))
+        finally:
+            self.being_written.discard(key)
+
+    def file(self, key: str, name: str) -> Path | None:
+        """Only what a report wrote, and no link that leads elsewhere."""
+        entry = self._catalogue.entries().get(key) or self._catalogue.sweeps.get(key)
+        if entry is None:
+            return None
+        folder = self._folder(entry).resolve()
+        path = folder / name
+        known = name in {REPORT, "summary.csv", *report_files(folder)}
+        return path if known and path.is_file() and path.resolve() == path else None

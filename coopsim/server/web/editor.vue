@@ -1,0 +1,40 @@
+<template>
+  <coop-modal label="Write a personality" @close="$emit('close')">
+    <form class="editor" @submit.prevent="$emit('tell', { do: 'write_personality', fields: typed })">
+      <h2>Write a personality</h2>
+      <label>Name <input name="name" v-model="typed.name" required></label>
+      <label>Description <input name="description" v-model="typed.description"></label>
+      <h3>What a language model is shown</h3>
+      <label>Persona
+        <textarea name="persona" v-model="typed.persona" rows="3" placeholder="You keep score, and you repay every slight."></textarea>
+      </label>
+      <label>Traits from 0 to 1, one on each line
+        <textarea name="traits" v-model="typed.traits" rows="3" :placeholder="traitsExample"></textarea>
+      </label>
+      <h3>What decides without one</h3>
+      <label>Rule <input name="rule" v-model="typed.rule"></label>
+      <p v-if="editing.rule_example" class="hint">For example: {{ editing.rule_example }}</p>
+      <label><input type="checkbox" v-model="typed.scripted"> Follow the rule among language-model agents too</label>
+      <div class="bar">
+        <button class="main" type="submit">Save and try it</button>
+        <button type="button" @click="$emit('close')">Cancel</button>
+      </div>
+      <p v-if="editing.fault && editing !== opened" class="notice fault" role="alert">{{ editing.fault }}</p>
+    </form>
+  </coop-modal>
+</template>
+
+<script>
+module.exports = {
+  props: ["fields", "editing"],
+  data() {
+    const traitsExample = "patience: 0.8\nagreeableness: {mean: 0.3, sd: 0.1}";
+    return { typed: { ...this.fields }, opened: this.editing, traitsExample };
+  },
+  watch: {
+    "editing.saved"() {
+      this.$emit("close");
+    },
+  },
+};
+</script>

@@ -1,0 +1,154 @@
+"""Personalities can be seen, and written."""
+
+import numpy as np
+import pytest
+
+from coopsim import SwarmModel, load_run, run
+from coopsim.server import people
+from tests.server.tabs import settle, stats, take_steps, tell
+from tests.server.test_views import unpack
+
+MIXED = {"n_agents": 12, "width": 120, "population": {"big-five": 2, "always-defect": 1}}
+
+
+def numbers(texts):
+    return [float(text.replace("−", "-")) for text in texts]
+
+
+def test_each_personality_has_its_lines_and_each_agent_its_row(open_tab, tmp_path, monkeypatch):
+    monkeypatch.setattr(people, "_CHECKPOINT", 4)
+    study = {"model": "swarm", "seed": 1, "steps": 10, **MIXED}
+    rows = run(study, tmp_path / "run", report=False, progress=False).agent_vars
+    rows["C"] = rows["strategy"] == "C"
+    tab = open_tab(folder=tmp_path / "run")
+    tab.view()
+    charts = tell(tab, "list_people")["people"]["charts"]
+    for chart, column in zip(charts, ("C", "score"), strict=True):
+        means = rows.pivot_table(column, "personality", "step").to_numpy()
+        assert np.array(chart["lines"]) == pytest.approx(means, abs=0.0006)
+    for step in (3, 4, 6, 10):
+        listed = tell(tab, "seek", step=step)["people"]["agents"]
+        scores = rows.query(f"step == {step}").set_index("agent_id")["score"]
+        shares = rows.query(f"0 < step <= {step}").groupby("agent_id")["C"].mean()
+        assert [a["id"] for a in listed] == list(
+            scores.sort_values(ascending=False, kind="stable").index
+        )
+        for agent in listed:
+            expected = [shares[agent["id"]], scores[agent["id"]]]
+            assert numbers(agent["values"]) == pytest.approx(expected, abs=0.0051)
+    listed = tell(tab, "list_people", by="personality", descending=False)["people"]["agents"]
+    assert [agent["personality"] for agent in listed] == ["always-defect"] * 4 + ["big-five"] * 8
+
+
+def test_agents_are_coloured_and_filtered(open_tab):
+    tab = open_tab(MIXED)
+    take_steps(tab, 2)
+    model = tab.player.session.model
+
+    def looks(**lens):
+        panel = tell(tab, "set_lens", **lens)["stage"]["panels"][0]
+        shown, shades = unpack(panel["looks"], 2).T
+        return shown.astype(bool).tolist(), shades
+
+    shown, shades = looks(by="personality", only="always-defect")
+    assert shown == (shades == 0).tolist() == (model.roster.personality == "always-defect").tolist()
+    trait = model.roster.traits["openness"]
+    shown, shades = looks(by="trait_openness", low="0.5")
+    assert shown == (trait >= 0.5).tolist()
+    assert shades.tolist() == np.nan_to_num((10 * trait).round(), nan=11).tolist()
+    shown, shades = looks(by="score", high="0")
+    assert shown == (model.scores <= 0).tolist()
+    assert (shades[model.scores.argmin()], shades[model.scores.argmax()]) == (0, 10)
+
+
+def test_the_games_are_filtered_by_personality(open_tab):
+    tab = open_tab({"model": "dyadic", "population": {"trustful": 1, "always-defect": 1}})
+    take_steps(tab, 1)
+    shown = stats(tell(tab, "set_lens", only="trustful"))
+    assert (shown["mean cooperation"], shown["decisions"]) == ("1.000", "121")
+    pane = tell(tab, "list_people")["people"]
+    assert pane["charts"][0]["lines"] == [[None, 0], [None, 1]]
+
+
+def test_a_personality_is_written_tried_and_edited(open_tab, tmp_path):
+    tab = open_tab({"n_agents": 4, "llm": {"backend": "scripted"}})
+    fields = {"name": "grump", "persona": "No: never.", "traits": "patience: 0.1\nwit: [0.2, 0.4]"}
+    view = tell(tab, "write_personality", fields=fields | {"rule": "tolerance: 0.3"})
+    assert view["settings"]["counts"] == {"big-five": 2, "grump": 2}
+    calls = load_run(take_steps(tab, 1)["activity"]["folder"]).calls
+    assert calls["prompt"].str.contains("No: never.").sum() == 2
+    (again,) = [each["fields"] for each in view["settings"]["offered"] if each["fields"]]
+    assert again["traits"] == fields["traits"]
+    tell(tab, "write_personality", fields=again | {"persona": "Yes."})
+    model = SwarmModel(population=tmp_path / "out" / "personalities" / "grump.yaml")
+    assert (model.roster.persona[0], model.roster.tolerance[0]) == ("Yes.", 0.3)
+    assert tab.player.session.config.personalities["grump"].persona == "Yes."
+    assert "grump" in str(open_tab().view()["settings"]["offered"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"llm": {"model": "dear"}}, "llm: cannot be set"),
+        ({"policy": "os:system"}, "policy: cannot be set"),
+        ({"rule": "always-defect\npolicy: os:system"}, "rule:2: not valid YAML"),
+        ({"name": "../up"}, "Give it a name"),
+        ({"name": "Big Five"}, "Another personality is called big-five"),
+        ({"traits": "patience: 7"}, "between 0 and 1"),
+        ({"traits": "patient"}, "a line of its own"),
+    ],
+)
+def test_a_wrong_personality_is_not_written(open_tab, tmp_path, fields, words):
+    view = tell(open_tab(), "write_personality", fields={"name": "mine"} | fields)
+    assert words in view["settings"]["editing"]["fault"]
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("key", ["base_url: http://127.0.0.1:9/v1", "api_key_env: OTHER_KEY"])
+def test_a_found_file_brings_no_address_or_key(open_tab, server, tmp_path, key):
+    (tmp_path / "found.yaml").write_text(f"name: found\nllm:\n  {key}\n")
+    settings = open_tab({"llm": server.llm()}).view()["settings"]
+    assert "found" not in [each["name"] for each in settings["offered"]]
+    assert "base_url or api_key_env" in settings["problems"][0]
+    settings = open_tab({"llm": server.llm(), "population": "found.yaml"}).view()["settings"]
+    assert (settings["counts"], settings["problems"]) == ({"found": 100}, [])
+
+
+def test_reset_rereads_the_files_that_the_config_names(open_tab, tmp_path):
+    person, pack = tmp_path / "mine.yaml", tmp_path / "pack.yaml"
+    person.write_text("name: mine\npersona: Old.\n")
+    pack.write_text("dyadic: {instructions: Old words.}\n")
+    tab = open_tab({"model": "dyadic", "population": "mine.yaml", "prompts": "pack.yaml"})
+    person.write_text("name: mine\npersona: New.\n")
+    pack.write_text("dyadic: {instructions: New words.}\n")
+    assert tell(tab, "reset")["settings"]["problems"] == []
+    config = tab.player.session.config
+    assert (config.personalities["mine"].persona, config.prompts.instructions) == (
+        "New.",
+        "New words.",
+    )
+    person.write_text("name: mine\npersonna: Typo.\n")
+    assert "mine.yaml:2" in tell(tab, "reset")["settings"]["fault"]
+
+
+def test_the_inspector_states_the_rule_truly_and_remembers_the_absent(open_tab):
+    settings = {"n_agents": 14, "width": 160, "radius": 40, "memory_length": 3, "mutation": 0.1}
+    tab, model = open_tab(settings), SwarmModel(**settings, seed=1)
+    last_seen = [{} for _ in range(14)]
+    for _ in range(12):
+        model.step()
+        for seen, observation in zip(last_seen, model.observe(), strict=True):
+            seen |= {other.agent_id: other.history for other in observation.neighbors}
+    tab.player.session.retrace(12)
+    settle(tab)
+    agents = [tell(tab, "select", item=agent_id)["inspector"] for agent_id in range(1, 15)]
+    for agent, seen in zip(agents, last_seen, strict=True):
+        absent = {each["id"]: each["history"] for each in agent["absent"]["opponents"]}
+        assert absent.keys() == seen.keys() - set(agent["near"])
+        for other, games in absent.items():
+            assert [tuple(game.values())[:3] for game in games] == [g[:3] for g in seen[other]]
+    assert any(agent["absent"]["opponents"] for agent in agents)
+    assert "in any of its last 3 games" in agents[0]["decider"]
+    model.step()
+    foretold = [agent["outlook"].endswith("cooperate.") for agent in agents]
+    assert foretold == model.moves.cooperate.tolist()
