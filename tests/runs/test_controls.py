@@ -150,3 +150,13 @@ def test_a_swarm_that_cooperates_for_the_word_alone_is_caught(tmp_path):
     assert "Not varied: the wording of the prompt and the order of the neighbours." in page
     shares = pd.read_csv(tmp_path / "controls-variance.csv")["share"]
     assert shares[0] > 0.9
+
+
+def test_controls_are_added_to_a_finished_study_without_paying_for_it_again(tmp_path):
+    asked = []
+    backend = ScriptedBackend(lambda request: asked.append(request) or "A")
+    config = dyadic(SCRIPT, repetitions=4)
+    run(config, tmp_path, backend=backend, **QUIET)
+    grown = run(tmp_path, overrides={"controls": "order"}, backend=backend, **QUIET)
+    assert len(asked) == 8
+    assert list(grown.agent_vars["variant"]) == ["original"] * 4 + ["order-balanced"] * 4
