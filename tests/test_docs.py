@@ -1,5 +1,6 @@
 """The manual's examples run, its configs are valid, and its links lead somewhere."""
 
+import html
 import re
 import shlex
 import sys
@@ -33,6 +34,9 @@ def test_examples(page, tmp_path, monkeypatch):
             assert load_study("example.yaml").cells
         elif language == "python" and not flags:
             exec(compile(text, str(page), "exec"), names)
+        elif quoted := re.search(r'in="(.+)"', flags):
+            written = html.unescape(Path(quoted[1]).read_text(encoding="utf-8"))
+            assert " ".join(text.split()) in " ".join(written.split())
         elif flags == " test":
             for line in text.splitlines():
                 outcome = coopsim(*shlex.split(line)[1:])

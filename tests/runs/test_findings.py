@@ -80,6 +80,7 @@ def test_the_folders_options_hold_until_a_flag_overrides_them(study, tmp_path):
     assert set(pd.read_csv(tmp_path / "trials-needed.csv").effect) == {0.25}
     assert "population=strict vs forgiving" in set(pd.read_csv(tmp_path / "effects.csv").term)
     assert r"rounds recalled (slope) $\times$ Hawks vs" in (tmp_path / "effects.tex").read_text()
+    assert "\nrounds recalled (slope) &" in (tmp_path / "effects-main.tex").read_text()
     page = (tmp_path / "report.html").read_text()
     assert "lowered the kindness" in page
     assert "start after step 5" in page

@@ -21,8 +21,8 @@ def effect_tables(
     tables = []
     for design in designs:
         for measure, rows in design.effects.items():
-            for name, term in design.terms(measure).items():
-                labels.learn(name, labels.term(term))
+            for term in design.terms(measure).values():
+                labels.learn_term(term)
             tables.append(rows.assign(measure=measure, study=design.title))
         heading = f"{design.title}: " if len(designs) > 1 else ""
         measure, rows = next(iter(design.effects.items()))

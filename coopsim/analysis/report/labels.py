@@ -32,10 +32,13 @@ class Labels:
     ) -> None:
         self._chosen, self._key_words = dict(chosen or {}), _KEY_WORDS | dict(key_words or {})
         self._words: dict[str, str] = {}
+        self._terms: dict[str, str] = {}
         self._used: set[str] = set()
 
     def __call__(self, text: str) -> str:
         """Text as a reader sees it."""
+        if text in self._terms:
+            return self._terms[text]
         if text in self._chosen or text in self._words:
             words = self.chosen(text, self._words.get(text, text))
             return self.chosen(words, words)
@@ -54,6 +57,11 @@ class Labels:
     def learn(self, text: str, words: str) -> None:
         if words != text:
             self._words[text] = words
+
+    def learn_term(self, term: Term) -> None:
+        """A slope has its key's name, but the key's label alone would not say that it is one."""
+        words = self.term(term)
+        self._terms[term.name] = words if term.kind == "slope" else self.chosen(term.name, words)
 
     def chosen(self, name: str, default: str) -> str:
         self._used.add(name)
