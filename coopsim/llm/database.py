@@ -13,6 +13,10 @@ _NO_SHARED_MEMORY = "SQLITE_IOERR_SHM"
 _ANY_TABLE = "SELECT 1 FROM sqlite_master"
 
 
+class DamagedDatabase(InputError):
+    """As a copy that broke off leaves it."""
+
+
 @contextmanager
 def database_faults(path: Path | None, kind: str) -> Iterator[None]:
     """A full disk or a busy file is a stop; anything else is a damaged file."""
@@ -24,7 +28,7 @@ def database_faults(path: Path | None, kind: str) -> Iterator[None]:
             raise RunStopped(f"cannot write {path}: {error}; free space") from None
         if name.startswith("SQLITE_BUSY"):
             raise RunStopped(f"another program keeps {path} locked; close it") from None
-        raise InputError(f"{path}: cannot be read as {kind}: {error}") from None
+        raise DamagedDatabase(f"{path}: cannot be read as {kind}: {error}") from None
 
 
 def file_address(path: PurePath) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from coopsim.agents.python_policy import load_policy, source_digest
 from coopsim.agents.roster import default_rule_notes
+from coopsim.compat import NEWEST_EDITION
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.study.identity import change_but_length, difference, experiment
 from coopsim.configs.study.plan import PlannedRun
@@ -80,7 +81,13 @@ def holds_results(folder: Path, manifest: dict[str, Any]) -> bool:
 
 def refuse_another_experiment(folder: Path, before: RunConfig, now: RunConfig) -> None:
     if change := change_but_length(before, now):
-        raise InputError(f"{folder} holds another experiment: {change}; choose another --out")
+        way_on = "choose another --out"
+        if before.edition < NEWEST_EDITION and ".participants" in change:
+            way_on += (
+                ". If the table is unchanged, an earlier coopsim read it differently: to go on as "
+                "the run began, give its folder in place of the config file"
+            )
+        raise InputError(f"{folder} holds another experiment: {change}; {way_on}")
 
 
 def refuse_fewer_steps(folder: Path, manifest: dict[str, Any], config: RunConfig) -> None:
@@ -232,6 +239,7 @@ def _record(
     model, tables = config.kind.model.from_config(config, client), TableWriter(folder)
     model.stored_steps = stored = stored_steps(retraced, model.sensitive_columns)
     one_writer = threading.Lock()
+    saved = -_SECONDS_BETWEEN_WRITES if config.roles else time.monotonic()
     watch(model)
 
     def save(status: str, message: str | None = None) -> None:
@@ -258,7 +266,6 @@ def _record(
             save("running")
             saved = time.monotonic()
 
-    saved = -_SECONDS_BETWEEN_WRITES if config.roles else time.monotonic()
     model.on_early_step = save_if_due
     try:
         with closing(stored), _every_few_seconds(save_accounts):

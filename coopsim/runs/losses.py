@@ -1,12 +1,14 @@
 """Before a folder resumes: does it still hold every call that it paid for?"""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import InputError
+from coopsim.llm.database import DamagedDatabase
 from coopsim.runs.execute import (
     holds_results,
     is_complete,
@@ -78,6 +80,17 @@ def journal_losses(folder: Path, config: RunConfig, stop: threading.Event) -> li
     if not (folder / JOURNAL).exists():
         lack = f"is missing, so every call would be paid again: it {lack}"
     return [JournalLoss(folder, recorded.beyond(held), f"{folder / JOURNAL} {lack}", answered)]
+
+
+@contextmanager
+def way_past_a_damaged_journal() -> Iterator[None]:
+    try:
+        yield
+    except DamagedDatabase as error:
+        raise InputError(
+            f"{error}; restore it, or move it away and add --accept-lost-calls to pay again for "
+            "its calls"
+        ) from None
 
 
 def settle(losses: Sequence[Loss], accepted: bool) -> None:

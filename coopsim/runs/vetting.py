@@ -8,7 +8,7 @@ from coopsim.configs.study.plan import Study
 from coopsim.llm.journal import Diverged
 from coopsim.runs.execute import policy_digests, refuse_a_changed_policy
 from coopsim.runs.folder.manifest import MANIFEST, earlier_manifest, read_manifest
-from coopsim.runs.losses import Loss, journal_losses
+from coopsim.runs.losses import Loss, journal_losses, way_past_a_damaged_journal
 from coopsim.runs.sweep.growth import Layout, regrouped, too_short
 from coopsim.runs.sweep.lost_runs import run_losses
 from coopsim.runs.sweep.manifest import plan_sweep
@@ -20,6 +20,7 @@ class Vetted(NamedTuple):
     losses: list[Loss]
 
 
+@way_past_a_damaged_journal()
 def vet(study: Study, folder: Path, shard: Shard, stop: threading.Event) -> Vetted:
     every_run = list(study.runs())
     own, losses = shard.take(every_run), list[Loss]()
