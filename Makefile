@@ -32,5 +32,5 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/python
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(VENV)/bin/python
-	$(INSTALL) ".[transformers,server,gemini,ray,dev]"
+	$(INSTALL) ".[transformers,server,gemini,ray,axelrod,dev]"
 	@touch $@ $(VENV)/.demo

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 NAMES = (
-    *("swarm", "scaling", "overhead", "tokens", "sweeps"),
+    *("swarm", "scaling", "overhead", "tokens", "sweeps", "matches"),
     *("local_model", "attention", "sentiment", "browser"),
 )
 

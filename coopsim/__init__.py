@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coopsim.agents.dyadic.agent import DyadicAgent
     from coopsim.agents.dyadic.observation import DyadicObservation
+    from coopsim.agents.matches.agent import MatchAgent
+    from coopsim.agents.matches.observation import MatchObservation
     from coopsim.agents.policy import Decision, Policy
     from coopsim.agents.swarm.agent import SwarmAgent
     from coopsim.agents.swarm.observation import SwarmObservation
     from coopsim.errors import CoopsimError, InputError, RunStopped
     from coopsim.model.dyadic.model import DyadicModel
+    from coopsim.model.matches import MatchModel
     from coopsim.model.swarm.model import SwarmModel
     from coopsim.runs.attention.folder import load_attention
     from coopsim.runs.attention.study import run_attention
@@ -29,6 +32,9 @@ __all__ = [
     "DyadicModel",
     "DyadicObservation",
     "InputError",
+    "MatchAgent",
+    "MatchModel",
+    "MatchObservation",
     "Policy",
     "Run",
     "RunStopped",
@@ -53,6 +59,9 @@ _HOMES = {
     "agents.policy": ("Decision", "Policy"),
     "agents.dyadic.agent": ("DyadicAgent",),
     "agents.dyadic.observation": ("DyadicObservation",),
+    "agents.matches.agent": ("MatchAgent",),
+    "agents.matches.observation": ("MatchObservation",),
+    "model.matches": ("MatchModel",),
     "agents.swarm.agent": ("SwarmAgent",),
     "agents.swarm.observation": ("SwarmObservation",),
     "errors": ("CoopsimError", "InputError", "RunStopped"),

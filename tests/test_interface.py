@@ -11,6 +11,10 @@ import typer
 from coopsim import Run, Sweep, cli
 from coopsim.configs.llm import BudgetConfig, LlmConfig, Price
 from coopsim.configs.models.dyadic import DyadicConfig, DyadicPack, Example
+from coopsim.configs.models.matches import MatchConfig, MatchRule
+from coopsim.configs.models.matches_games import MatchGame
+from coopsim.configs.models.matches_network import Network
+from coopsim.configs.models.matches_pack import MatchPack
 from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.configs.models.swarm_pack import SwarmPack
 from coopsim.configs.personality import Personality, built_in_personalities, rules_block
@@ -26,6 +30,8 @@ BLOCKS |= {
     "rules": rules_block(*KINDS.values()),
 }
 BLOCKS |= {"pack.dyadic": DyadicPack, "pack.swarm": SwarmPack, "pack.example": Example}
+BLOCKS |= {"matches": MatchConfig, "game": MatchGame, "network": Network}
+BLOCKS |= {"pack.matches": MatchPack, "rules.matches": MatchRule}
 LAYERS = [
     *(
         ["errors"],
@@ -84,17 +90,15 @@ def test_every_public_name_is_pinned():
 
 
 def test_constructors_take_the_config_keys():
-    from coopsim import DyadicModel, SwarmModel
-
-    for model, config in ((SwarmModel, SwarmConfig), (DyadicModel, DyadicConfig)):
-        assert inspect.signature(model).parameters.keys() ^ config.model_fields.keys() == {
-            *("model", "rng", "backend")
-        }
+    for kind in KINDS.values():
+        assert inspect.signature(
+            kind.model
+        ).parameters.keys() ^ kind.schema.model_fields.keys() == {*("model", "rng", "backend")}
 
 
 def test_the_reference_names_every_key_command_and_flag():
     keys = (ROOT / "docs/reference/config.md").read_text()
-    for block in ("swarm", "dyadic", "llm", "price", "budget"):
+    for block in ("swarm", "dyadic", "matches", "network", "llm", "price", "budget"):
         assert not [key for key in BLOCKS[block].model_fields if f"`{key}`" not in keys]
     rows = (ROOT / "docs/reference/commands.md").read_text().splitlines()
     for line in commands():

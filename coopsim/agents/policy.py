@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from coopsim.llm.journal import CallKey
+
 _STRATEGIES = {"c": "C", "cooperate": "C", "d": "D", "defect": "D"}
 
 
@@ -27,6 +29,10 @@ class Observation:
         """Seeded by the run, the step and the agent."""
         return np.random.default_rng(self.seed)
 
+    def call_key(self, role: str, attempt: int = 1) -> CallKey:
+        """Under which the journal keeps what was decided from this."""
+        return CallKey(self.step, self.agent_id, role, attempt)
+
 
 # Observations of every sort that a model makes, given some of its constructor's arguments.
 ObservationSampler = Callable[[dict[str, Any]], Sequence[Observation]]
@@ -40,7 +46,7 @@ class Decision:
     distance: float = 0.0
     direction: float = 0.0
     reasoning: str | None = None
-    message: str | None = None  # to the neighbours, where the config has `messages`
+    message: str | None = None  # to the neighbours or the partner, where the config has `messages`
 
     def __post_init__(self) -> None:
         strategy = _STRATEGIES.get(str(self.strategy).lower())

@@ -148,7 +148,7 @@ class JournalledPolicy:
     def _call(self, observation: Observation) -> tuple[CallKey, Request]:
         seen = _plain(without_defaults(observation))
         request = Request((Message("observation", json.dumps(seen)),), 0.0, 0, observation.seed)
-        return CallKey(observation.step, observation.agent_id, POLICY_ROLE), request
+        return observation.call_key(POLICY_ROLE), request
 
     def _ask(self, observations: list[Observation]) -> list[Decision]:
         first, last = observations[0], observations[-1]

@@ -24,6 +24,16 @@ from coopsim.analysis.dyadic.phenotypes import (
 )
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
 from coopsim.analysis.dyadic.treatments import treatment_effects
+from coopsim.analysis.matches.choice_models import fit_choice_model
+from coopsim.analysis.matches.games import game_equilibria
+from coopsim.analysis.matches.rounds import (
+    conditional_cooperation,
+    cooperation_by_round,
+    payoff_table,
+    replicator_dynamics,
+)
+from coopsim.analysis.matches.rounds_data import read_rounds
+from coopsim.analysis.matches.strategies import strategy_shares
 from coopsim.analysis.report.page import NotApplicable
 from coopsim.analysis.statistics.change_points import change_points
 from coopsim.analysis.statistics.effects import effects
@@ -54,13 +64,17 @@ __all__ = [
     "clusters",
     "compare",
     "comparison_table",
+    "conditional_cooperation",
+    "cooperation_by_round",
     "cooperation_matrix",
     "correlation_profile",
     "distinctive_words",
     "drift",
     "dynamics_class",
     "effects",
+    "fit_choice_model",
     "fit_mixture",
+    "game_equilibria",
     "game_rates",
     "heading_counts",
     "human_matrix",
@@ -69,11 +83,15 @@ __all__ = [
     "memory_sentences",
     "nash_matrix",
     "nearest_phenotype",
+    "payoff_table",
     "phenotype_scores",
     "quadrant_profiles",
     "read_cooperation",
+    "read_rounds",
+    "replicator_dynamics",
     "rule_matrix",
     "sampling_noise",
+    "strategy_shares",
     "swarm_behavior",
     "swarm_class",
     "swarm_summary",

@@ -34,6 +34,9 @@ def check(layered: Layered) -> RunConfig:
     with _faults_of("prompts", layered) as folder:
         if schema.pack and isinstance(prompts := values.get("prompts") or "default", str | Path):
             values["prompts"] = read_pack(schema.pack, str(prompts), folder)
+    for key, read in schema.table_readers.items():
+        if isinstance(name := values.get(key), str | Path) and Path(name).suffix:
+            values[key] = read(user_path(str(name), layered.source((key,)).document.folder))
     for key in ("llm", "judge"):
         name = values[key].get("model") if isinstance(values.get(key), dict) else None
         if isinstance(name, str) and name.startswith(("./", "../")):

@@ -1,7 +1,7 @@
 """A record for each model. Shared code looks a model up here, and knows none by name."""
 
 from coopsim.errors import InputError, one_line
-from coopsim.kinds import dyadic, swarm
+from coopsim.kinds import dyadic, matches, swarm
 from coopsim.kinds.record import Kind
 
 __all__ = ["KINDS", "Kind", "kind_named", "register"]
@@ -21,3 +21,4 @@ def kind_named(name: str) -> Kind:
 
 register(swarm.SWARM)
 register(dyadic.DYADIC)
+register(matches.MATCHES)

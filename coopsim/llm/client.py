@@ -80,6 +80,7 @@ class Client:
         self.personalities: Any = ()  # by place in the roster, as some may have their own model
         self._thinking_asked = as_of(config.edition, thinking_asked)
         self._new_readings: list[tuple[CallKey, Reply, Reading]] = []
+        self._arrived: Reply | None = None  # just now, so that the journal has no reading of it
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"stop": None}
@@ -127,7 +128,7 @@ class Client:
     def as_read(self, key: CallKey, reply: Reply, read: Callable[[Reply], Reading]) -> Reading:
         """What was made of the reply when it was first read, so that a better reader changes no
         stored run. Call it inside a dialogue."""
-        reading = self.journal.reading(key, reply)
+        reading = None if reply is self._arrived else self.journal.reading(key, reply)
         if reading is None:
             reading = read(reply)
             self._new_readings.append((key, reply, reading))
@@ -211,6 +212,7 @@ class Client:
         exchange: Exchange,
     ) -> PendingCall | None:
         """Carry a dialogue on to its end, or to a call that the journal cannot answer."""
+        self._arrived = reply
         try:
             while True:
                 key, request = dialogues[position].send(reply)

@@ -67,14 +67,23 @@ CALL_COLUMNS = (
 Reading = dict[str, Any]
 
 
+_ATTEMPTS_A_MATCH = 2**32
+
+
 class CallKey(NamedTuple):
     step: int
     agent_id: int
     role: str
     attempt: int = 1
 
+    def in_match(self, match: int) -> "CallKey":
+        """For an agent that decides in several matches at once. `.calls` parts the two again."""
+        return self._replace(attempt=match * _ATTEMPTS_A_MATCH + self.attempt)
+
     def __str__(self) -> str:
-        return f"step {self.step}, agent {self.agent_id} ({self.role}, attempt {self.attempt})"
+        match, attempt = divmod(self.attempt, _ATTEMPTS_A_MATCH)
+        where = f"match {match}, " if match else ""
+        return f"step {self.step}, agent {self.agent_id} ({self.role}, {where}attempt {attempt})"
 
 
 class Diverged(InputError):
@@ -227,6 +236,10 @@ class Journal:
             # All at once: without a write-ahead log, an open cursor holds up the run's writes.
             rows = [self._expand(dict(zip(names, row, strict=True))) for row in cursor.fetchall()]
         calls = pd.DataFrame(rows, columns=list(CALL_COLUMNS))
+        if (calls["attempt"] > _ATTEMPTS_A_MATCH).any():
+            calls.insert(2, "match", calls["attempt"] // _ATTEMPTS_A_MATCH)
+            calls["attempt"] %= _ATTEMPTS_A_MATCH
+            calls = calls.sort_values(["step", "agent_id", "match"], ignore_index=True)
         flags = dict.fromkeys(("estimated_usage", "merged_turns", "exact"), bool)
         calls["time"] = pd.to_datetime(calls["time"].astype(float), unit="s", utc=True)
         return calls.astype({**flags, **dict.fromkeys(TOKENS, "Int64"), "usd": float})

@@ -259,6 +259,8 @@ def _record(
                 add_accounts(manifest, client)
                 write_manifest(folder, manifest)
 
+    saved = -_SECONDS_BETWEEN_WRITES if config.roles else time.monotonic()
+
     def save_if_due() -> None:
         nonlocal saved
         overdue = time.monotonic() - saved > _SECONDS_BETWEEN_WRITES

@@ -5,14 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from pytest import approx
 
 from coopsim import run, write_report
-from coopsim.analysis.report import writing
 from coopsim.analysis.swarm.sentiment_model import SentimentScorer
 from coopsim.llm.backends.scripted import ScriptedBackend
 from tests.calling import dyadic, swarm
+from tests.reporting import save_no_figures
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 QUIET = {"report": False, "progress": False}
@@ -20,7 +19,7 @@ QUIET = {"report": False, "progress": False}
 
 @pytest.fixture(autouse=True)
 def _figures_are_not_drawn(monkeypatch):
-    monkeypatch.setattr(writing, "render", lambda *_, **__: Figure())
+    save_no_figures(monkeypatch, draw=False)
 
 
 def always(strategy):

@@ -11,6 +11,7 @@ from coopsim.runs.estimate import estimate
 from tests.calling import coopsim
 
 SMALL = {
+    "matches": {"rounds": 3, "repetitions": 1},
     "swarm": {"n_agents": 4, "steps": 2, "trials": 1},
     "dyadic": {"games": {"S": [1], "T": [7]}, "repetitions": 2},
 }

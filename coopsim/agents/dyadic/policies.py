@@ -5,16 +5,10 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from coopsim.agents.dyadic.exact import (
-    as_letters,
-    check_letter_mass,
-    is_almost_nothing,
-    letter_mass,
-    weigh_letters,
-)
 from coopsim.agents.dyadic.observation import DyadicObservation
 from coopsim.agents.dyadic.prompts import DyadicPrompts
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
+from coopsim.agents.exact import ExactQuestion, ExactScorer
 from coopsim.agents.python_policy import JournalledPolicy
 from coopsim.agents.replies.picks import (
     VERDICTS,
@@ -49,7 +43,7 @@ class DyadicPolicies:
             for personality, _ in roster.groups()
             if personality.policy
         }
-        self._scored: dict[tuple[str, tuple[Message, ...]], Reply] = {}  # by role and prompt
+        self._scorer = ExactScorer(config, client, self._answers)
         self._watch = ReplyWatch(config)
 
     def decide(
@@ -129,12 +123,13 @@ class DyadicPolicies:
             answer = pick.get("answer")
             if not simple and answer:
                 about = (seat.game, seat.cooperate_label, answer)
-                order = {"cooperation_first": seat.cooperation_first}
+                first = seat.cooperation_first
                 if config.stage == "verified" and not bypassed:
-                    question = prompts.verifier(*about, self.examples(seat, attempt), **order)
+                    shown = self.examples(seat, attempt)
+                    question = prompts.verifier(*about, shown, cooperation_first=first)
                     if not (yield from ask("verifier", question, self._verdicts)).get("good"):
                         continue
-                question = prompts.extractor(*about, **order)
+                question = prompts.extractor(*about, cooperation_first=first)
                 pick = yield from ask("extractor", question, self._extracted)
             if label := pick.get("label"):
                 cooperated = label == prompts.words[seat.cooperate_label]
@@ -171,34 +166,16 @@ class DyadicPolicies:
         return {name: value for name, value in reading.items() if value is not None}
 
     def _exact(self, seats: list[Seat]) -> dict[Seat, Choice]:
-        """One pass for each distinct prompt, journalled under the first seat that needs it."""
-        keys = [CallKey(seat.step, seat.player + 1, "player") for seat in seats]
-        prompts = list(zip(map(self._client.role_of, keys), map(self.prompt, seats), strict=True))
-        new: dict[tuple[str, tuple[Message, ...]], Seat] = {}
-        for seat, prompt in zip(seats, prompts, strict=True):
-            if prompt not in self._scored:
-                new.setdefault(prompt, seat)
-        self._answered, self._low_masses = 0, list[float]()
-        replies = self._client.converse(
-            [self._score(prompt, seat, len(new)) for (_, prompt), seat in new.items()]
-        )
-        self._scored.update(zip(new, replies, strict=True))
-        temperatures = (self._client.llm_of(key).temperature for key in keys)
-        return {
-            seat: weigh_letters(self._as_letters(self._scored[prompt]), seat, temperature)
-            for seat, prompt, temperature in zip(seats, prompts, temperatures, strict=True)
-        }
-
-    def _as_letters(self, reply: Reply) -> list[tuple[str, float]]:
-        return as_letters(reply.logprobs or (), self._answers)
-
-    def _score(self, prompt: tuple[Message, ...], seat: Seat, total: int) -> Dialogue[Reply]:
-        key = CallKey(seat.step, seat.player + 1, "player")
-        reply = yield self._client.call(key, prompt, choices=self._answers, exact=True)
-        self._answered += 1
-        if is_almost_nothing(mass := letter_mass(self._as_letters(reply))):
-            self._low_masses.append(mass)
-        if self._client.switchboard:
-            check = as_of(self._config.edition, check_letter_mass)
-            check(self._low_masses, self._answered, total, self._config.max_invalid_share)
-        return reply
+        questions = [
+            ExactQuestion(
+                CallKey(seat.step, seat.player + 1, "player"),
+                self.prompt(seat),
+                self._prompts.words[seat.cooperate_label],
+            )
+            for seat in seats
+        ]
+        choices = {}
+        for seat, (chance, mass, status) in zip(seats, self._scorer.weigh(questions), strict=True):
+            cooperated = None if math.isnan(chance) else seat.luck < chance
+            choices[seat] = Choice(cooperated, status, p_cooperate=chance, letter_mass=mass)
+        return choices

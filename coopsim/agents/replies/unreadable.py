@@ -4,8 +4,8 @@ from collections import Counter
 
 from coopsim.agents.replies.thinking import answer_of
 from coopsim.configs.models.shared import RunConfig
-from coopsim.errors import RunStopped, one_line
-from coopsim.llm.client import block_of
+from coopsim.errors import CoopsimError, RunStopped, one_line
+from coopsim.llm.client import Client, block_of
 
 
 class TooManyUnreadable(RunStopped):
@@ -70,3 +70,12 @@ class ReplyWatch:
                 f"{problem}; to ask once more, set ask_again=true; to go on regardless, raise "
                 f"max_invalid_share from {limit:g}{' to 1' * hopeless}"
             )
+
+
+def refuse_nothing_resolved(config: RunConfig, client: Client) -> None:
+    if config.roles and (key := client.journal.latest_key()):
+        reply = client.journal.read(step=key.step, agent_id=key.agent_id)["reply"].iloc[-1]
+        raise CoopsimError(
+            f"not one of the model's decisions was resolved; the last reply was {quoted(reply)}. "
+            "Mend the prompt or the model in a new run"
+        )

@@ -1,11 +1,11 @@
 """The swarm's prompts, filled in from a pack, and the form of their replies."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
-from coopsim.agents.prompts import as_quotation, fill_turns, traits_text
+from coopsim.agents.prompts import as_quotation, fill_turns, object_schema, traits_text
 from coopsim.agents.replies.moves import ReplyForm
 from coopsim.agents.swarm.equations import discounted_payoff
 from coopsim.agents.swarm.observation import Neighbor, SwarmObservation
@@ -20,15 +20,6 @@ _SETTINGS = {
     *("width", "radius", "max_speed", "memory_length", "memory_form", "deliberation"),
     *("messages", "neighbor_order", "max_message_length", "max_note_length"),
 }
-
-
-def _object_of(properties: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": dict(properties),
-        "required": list(properties),
-        "additionalProperties": False,
-    }
 
 
 def reply_form(config: SwarmConfig) -> ReplyForm:
@@ -46,11 +37,11 @@ def reply_schema(form: ReplyForm, max_speed: float) -> dict[str, Any]:
         form.strategy: {"type": "string", "enum": list(form.answers)},
     }
     decision |= {form.message: {"type": "string"}} if form.message else {}
-    return _object_of(reasoning | decision if form.reasoning_first else decision | reasoning)
+    return object_schema(reasoning | decision if form.reasoning_first else decision | reasoning)
 
 
 def notes_schema(agent_ids: Iterable[int]) -> dict[str, Any]:
-    return _object_of({str(each): {"type": "string"} for each in agent_ids})
+    return object_schema({str(each): {"type": "string"} for each in agent_ids})
 
 
 class SwarmPrompts:

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from coopsim.analysis.dyadic.cooperation_data import CooperationData, read_cooperation
+from coopsim.analysis.dyadic.earnings import dyadic_earnings
 from coopsim.analysis.dyadic.matrices import PAPER_P, PAPER_R
 from coopsim.analysis.dyadic.published import COMMIT, DataUnavailable, human_matrix
 from coopsim.analysis.dyadic.sections import matrices, people, phenotypes
 from coopsim.analysis.dyadic.sections.diagnostics import dyadic_checks, file_notes
 from coopsim.analysis.dyadic.sections.personalities import DyadicBreakdown
 from coopsim.analysis.dyadic.sources import MatrixSource, pooled_source
+from coopsim.analysis.report.by_model import by_model
 from coopsim.analysis.report.chapter import Chapter, ChapterInputs
 from coopsim.analysis.report.conditions import Condition
 from coopsim.analysis.report.page import Content, Section, section
@@ -84,6 +86,9 @@ class DyadicChapter(Chapter):
             section("Verifier", matrices.bypass(self.conditions)),
             section(
                 "Personalities in the games", personalities(self.conditions, DyadicBreakdown())
+            ),
+            section(
+                "Models in the games", by_model(self.conditions, DyadicBreakdown(), dyadic_earnings)
             ),
         ]
 

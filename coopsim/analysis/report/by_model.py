@@ -38,7 +38,8 @@ def by_model(
     if not mixed:
         return
     yield from detail_note(mixed)
-    models, pairs = [], []
+    models: list[dict[str, Any]] = []
+    pairs: list[dict[str, Any]] = []
     for condition, trials in in_detail(mixed):
         groups = [_groups(trial) for trial in trials]
         models += _model_rows(condition, breakdown, trials, groups)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from coopsim.agents.dyadic.exact import check_letter_mass
+from coopsim.agents.exact import check_letter_mass
 from coopsim.compat import replaces
 
 

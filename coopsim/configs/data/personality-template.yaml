@@ -1,4 +1,4 @@
-# A personality for both models. Every key but the name is optional.
+# A personality for every model. Every key but the name is optional.
 # Use it with:   population: {{ file }}
 # Try it with:   coopsim personality probe {{ file }}
 name: {{ name }}
@@ -26,6 +26,8 @@ rules:
   # It cooperates while the share of defecting neighbours is below its tolerance.
   # Also: always-cooperate or always-defect
   swarm: {tolerance: [0.0, 0.3]}
+  # Or tit-for-tat, win-stay-lose-shift, generous-tit-for-tat, extortionate, or any dyadic rule
+  matches: grim
 
 # true: follow the rules even among language-model agents.
 scripted: false

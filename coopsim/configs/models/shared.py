@@ -1,6 +1,7 @@
 """The settings of one run. They are config keys, constructor arguments and controls alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -64,6 +65,8 @@ class RunConfig(Block):
     default_rule: ClassVar[str] = "the model's default rule"
     # Names that a key takes in place of a long value.
     named_values: ClassVar[dict[str, dict[str, Any]]] = {}
+    # Keys that may name a CSV file, and what reads it into the key's value.
+    table_readers: ClassVar[dict[str, Callable[[Path], Any]]] = {}
     # Keys that change along with a swept one.
     followers: ClassVar[dict[str, list[str]]] = {"population": ["personalities"]}
     built_in_controls: ClassVar[tuple[Control, ...]] = ()  # what a study's `controls` may name

@@ -13,11 +13,10 @@ from coopsim.agents.dyadic.agent import DyadicAgent
 from coopsim.agents.dyadic.policies import DyadicPolicies
 from coopsim.agents.dyadic.roster import DyadicRoster
 from coopsim.agents.dyadic.seats import LABELS, Choice, Seat
-from coopsim.agents.replies.unreadable import quoted
+from coopsim.agents.replies.unreadable import refuse_nothing_resolved
 from coopsim.agents.roster import stream
 from coopsim.compat import as_of
 from coopsim.configs.models.dyadic import DyadicConfig
-from coopsim.errors import CoopsimError
 from coopsim.games import Game, other_label
 from coopsim.llm.backend import Backend
 from coopsim.model.base import CoopModel, Seed
@@ -113,16 +112,8 @@ class DyadicModel(CoopModel[DyadicConfig]):
             self.step()
 
     def refuse_empty_result(self) -> None:
-        if (
-            not self._any_resolved
-            and (key := self.client.journal.latest_key())
-            and self.config.roles
-        ):
-            reply = self.client.journal.read(step=key.step, agent_id=key.agent_id)["reply"].iloc[-1]
-            raise CoopsimError(
-                f"not one of the model's decisions was resolved; the last reply was "
-                f"{quoted(reply)}. Mend the prompt or the model in a new run"
-            )
+        if not self._any_resolved:
+            refuse_nothing_resolved(self.config, self.client)
 
     def _decide_rounds(self, steps: Sequence[int]) -> None:
         seats = [seat for step in steps for seat in self.deal(step)]

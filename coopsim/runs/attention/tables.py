@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coopsim.agents.dyadic.exact import as_letters, cooperation_probability
 from coopsim.agents.dyadic.seats import LABELS
+from coopsim.agents.exact import as_letters, cooperation_probability
 from coopsim.analysis.dyadic.matrices import long_form
 from coopsim.runs.attention.log import PassLog
 from coopsim.runs.attention.plan import ALL_LAYERS, AttentionPlan, Pass

@@ -17,6 +17,8 @@ class ExportParts:
     cooperation: ClassVar[str] = "strategy"
     # What each tie has besides its two agents.
     tie_fields: ClassVar[Mapping[str, pa.DataType]] = {}
+    # Columns that only this model's calls have.
+    call_fields: ClassVar[Mapping[str, pa.DataType]] = {}
 
     def ties(self, rows: pa.Table, config: Mapping[str, Any]) -> Mapping[str, Any]:
         """Each pair that played in these rows of one step, once: `source`, `target`, the rest."""

@@ -34,7 +34,8 @@ def sources(runs: Sequence[Run], parts: ExportParts) -> dict[str, TableSource]:
     found = {name: _stored(name, runs) for name in ("model", "agents")}
     if any(run.manifest["models_answered"] for run in runs):
         names = [name for name in CALL_COLUMNS if name != "messages"]  # `prompt` shows them
-        schema = pa.schema({name: _CALL_TYPES.get(name, pa.string()) for name in names})
+        fields = {name: _CALL_TYPES.get(name, pa.string()) for name in names}
+        schema = pa.schema({**fields, **parts.call_fields})
         found["calls"] = TableSource(schema, lambda run: _calls(run, schema))
     if {*parts.tie_columns} <= {*found["agents"].schema.names}:
         ends = dict.fromkeys(("step", "source", "target"), pa.int64())
@@ -65,7 +66,8 @@ def _common_type(types: set[pa.DataType]) -> pa.DataType:
 
 
 def _calls(run: Run, schema: pa.Schema) -> Iterator[pa.Table]:
-    for calls in run.iter_calls():
+    for found in run.iter_calls():
+        calls = found.reindex(columns=schema.names)
         yield pa.table({field.name: _column(calls[field.name], field.type) for field in schema})
 
 

@@ -26,7 +26,7 @@ _LOCK, _HOLDER, _UNFINISHED = ".lock", ".holder", ".unfinished"
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PACKAGES = (
     *("coopsim", "mesa", "numpy", "scipy", "pandas", "genai-prices", "openai", "google-genai"),
-    *("torch", "transformers", "llguidance", "vllm"),
+    *("torch", "transformers", "llguidance", "vllm", "networkx", "axelrod"),
 )
 
 

@@ -1,4 +1,4 @@
 name: always-defect
 description: Always defects, by rule, even among language-model agents.
-rules: {dyadic: always-defect, swarm: always-defect}
+rules: {dyadic: always-defect, swarm: always-defect, matches: always-defect}
 scripted: true

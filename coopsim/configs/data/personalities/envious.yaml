@@ -3,4 +3,4 @@ name: envious
 description: Will not earn less than the other player; cooperates if S ≥ T.
 persona: >-
   You cannot bear to earn less than the other player, even if avoiding it costs you points.
-rules: {dyadic: envious}
+rules: {dyadic: envious, matches: envious}

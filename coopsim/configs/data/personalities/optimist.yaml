@@ -3,4 +3,4 @@ name: optimist
 description: Aims for the best outcome; cooperates if T < R.
 persona: >-
   You expect things to go your way, so you take the option whose best outcome is highest.
-rules: {dyadic: optimist}
+rules: {dyadic: optimist, matches: optimist}

@@ -3,4 +3,4 @@ name: pessimist
 description: Guards against the worst outcome; cooperates if S > P.
 persona: >-
   You expect things to go badly, so you take the option whose worst outcome is highest.
-rules: {dyadic: pessimist}
+rules: {dyadic: pessimist, matches: pessimist}

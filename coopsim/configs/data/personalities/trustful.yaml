@@ -3,4 +3,4 @@ name: trustful
 description: Cooperates in every game.
 persona: >-
   You trust others, and always take the option that pays best when both players take it.
-rules: {dyadic: trustful}
+rules: {dyadic: trustful, matches: trustful}

@@ -3,4 +3,4 @@ name: undefined
 description: Cooperates half of the time, whatever the game.
 persona: >-
   You pay no attention to the points, and choose as if by tossing a coin.
-rules: {dyadic: undefined}
+rules: {dyadic: undefined, matches: undefined}

@@ -1,0 +1,1 @@
+"""The players of matches: who meets whom, what they see, and how they decide."""

@@ -1,0 +1,58 @@
+"""A match's prompt, filled in from a pack, and the form of its reply."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from coopsim.agents.matches.observation import MatchObservation
+from coopsim.agents.outcomes import render_outcomes
+from coopsim.agents.prompts import as_quotation, fill_turns, object_schema, traits_text
+from coopsim.configs.files.templates import render
+from coopsim.configs.models.matches import MatchConfig
+from coopsim.llm.backend import Message
+
+
+def reply_schema(config: MatchConfig) -> dict[str, Any]:
+    words, text = config.prompts.words, {"type": "string"}
+    properties: dict[str, Any] = {words.choice: text | {"enum": list(config.prompts.answers)}}
+    properties |= {words.message: text} if config.messages else {}
+    return object_schema(properties | {words.reasoning: text})
+
+
+def match_prompt(
+    config: MatchConfig, seen: MatchObservation, *, structured: bool, cooperation_first: bool
+) -> tuple[Message, ...]:
+    pack = config.prompts
+    first, second = pack.answers
+    labels = {"C": seen.cooperate_label, "D": second if seen.cooperate_label == first else first}
+    values: dict[str, Any] = {
+        "first_label": first,
+        "second_label": second,
+        "cooperation_first": cooperation_first,
+        "cooperate_label": labels["C"],
+        "defect_label": labels["D"],
+        "own": SimpleNamespace(R=seen.R, S=seen.S, T=seen.T, P=seen.P),
+        "other": SimpleNamespace(R=seen.other_R, S=seen.other_S, T=seen.other_T, P=seen.other_P),
+        "structured": structured,
+        "exact": config.exact,
+        "messages": config.messages,
+        "max_message_length": config.max_message_length,
+        "words": SimpleNamespace(**dict(pack.words)),
+    }
+    values |= {
+        "outcomes": render_outcomes(pack.outcomes, values),
+        "reply_format": render(pack.reply_format, values),
+        "traits": traits_text(pack, seen.traits),
+        "persona": seen.persona or "",
+        "rounds": seen.rounds,
+        "round": seen.round,
+        "score": seen.score,
+        "continuation_percent": None if seen.continuation is None else 100 * seen.continuation,
+        "noise_percent": 100 * seen.noise,
+        "message": as_quotation(seen.message) if seen.message else "",
+        "history": [
+            {"round": number, "own": labels[own], "other": labels[other]}
+            | {"payoff": payoff, "other_payoff": other_payoff}
+            for number, own, other, payoff, other_payoff in reversed(seen.history)
+        ],
+    }
+    return fill_turns(pack.turns, values)

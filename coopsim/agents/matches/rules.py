@@ -1,0 +1,94 @@
+"""Matches played by rules: ours as array operations, and the Axelrod library's one by one."""
+
+import difflib
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from coopsim.agents.matches.roster import rule_of
+from coopsim.agents.matches.state import MatchState
+from coopsim.agents.roster import Roster
+from coopsim.configs.models.matches import MatchConfig
+from coopsim.errors import InputError, import_extra, one_line
+from coopsim.games import Floats, Ints
+from coopsim.games.matches import MATCH_RULES, MemoryOne
+from coopsim.llm.client import derive_seed
+
+
+class MatchRules:
+    def __init__(self, config: MatchConfig, roster: Roster, state: MatchState) -> None:
+        self._config, self._state, self._seed = config, state, roster.seed
+        schedule = state.schedule
+        self._chances = np.zeros((len(schedule.agent), 5))  # a MemoryOne for each seat
+        self._grim = np.zeros(len(schedule.agent), bool)
+        self._players: dict[int, tuple[Any, Any]] = {}  # the library's, and its partner's stand-in
+        for personality, members in roster.groups():
+            if config.decider(personality) != "rules":
+                continue
+            rule, seats = rule_of(personality), np.flatnonzero(np.isin(schedule.agent, members))
+            if rule.axelrod:
+                strategy = axelrod_strategy(rule.axelrod)
+                self._players |= {seat: self._start(strategy, seat) for seat in seats.tolist()}
+            elif rule.name:
+                by_side = np.array([MATCH_RULES[rule.name](side) for side in schedule.sides])
+                self._chances[seats], self._grim[seats] = (
+                    by_side[schedule.side[seats]],
+                    rule.name == "grim",
+                )
+            else:
+                self._chances[seats] = [getattr(rule, name) for name in MemoryOne._fields]
+
+    def _start(self, strategy: Any, seat: int) -> tuple[Any, Any]:
+        axelrod, config = import_extra("axelrod", "axelrod"), self._config
+        R, S, T, P = self._state.schedule.game_of(seat).own
+        player, game = strategy(), axelrod.Game(r=R, s=S, t=T, p=P)
+        player.set_match_attributes(config.rounds or math.inf, game, config.noise)
+        player.set_seed(derive_seed(self._seed, "axelrod", seat))
+        return player, axelrod.Player()
+
+    def chances(self, seats: Ints) -> Floats:
+        """The probability of C. Ask once a round: the library's players keep state."""
+        played, situation = self._state.played, np.zeros(len(seats), int)
+        if played:
+            provoked = np.where(
+                self._grim[seats], self._state.wronged[seats], ~played[-1][seats ^ 1]
+            )
+            situation = 1 + 2 * ~played[-1][seats] + provoked
+        chances: Floats = self._chances[seats, situation]
+        for place, seat in enumerate(seats.tolist() if self._players else ()):
+            if seat in self._players:
+                chances[place] = self._ask_the_library(seat)
+        return chances
+
+    def _ask_the_library(self, seat: int) -> bool:
+        from axelrod import Action
+
+        player, partner = self._players[seat]
+        if played := self._state.played:
+            own, other = (Action.C if played[-1][each] else Action.D for each in (seat, seat ^ 1))
+            player.update_history(own, other)
+            partner.update_history(other, own)
+        return bool(player.strategy(partner) == Action.C)
+
+
+def axelrod_strategy(name: str) -> Any:
+    """By the name that it prints, or by its class's."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"[\W_]", "", text).lower()
+
+    axelrod = import_extra("axelrod", "axelrod")
+    for names in (
+        (each.name for each in axelrod.all_strategies),
+        (each.__name__ for each in axelrod.all_strategies),
+    ):
+        known = list(zip(names, axelrod.all_strategies, strict=True))
+        for spell in (str, plain):
+            if found := [each for own, each in known if spell(own) == spell(name)]:
+                return found[0]
+    close = difflib.get_close_matches(name, [each.name for each in axelrod.all_strategies], 1, 0)
+    raise InputError(
+        f"the Axelrod library has no strategy {one_line(name, 60)}; did you mean {close[0]}?"
+    )

@@ -1,0 +1,133 @@
+"""Matches, and users' files of rounds or of games, in a report."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+
+from coopsim.analysis.matches.games import games_table, played_rates
+from coopsim.analysis.matches.measures import is_prompted
+from coopsim.analysis.matches.rounds_data import read_rounds
+from coopsim.analysis.matches.sections import games as game_sections
+from coopsim.analysis.matches.sections import rounds as round_sections
+from coopsim.analysis.matches.sections.diagnostics import match_checks
+from coopsim.analysis.matches.sections.personalities import MatchBreakdown, match_earnings
+from coopsim.analysis.report.by_model import by_model
+from coopsim.analysis.report.chapter import Chapter, ChapterInputs
+from coopsim.analysis.report.conditions import Condition, Trial, detail_note, in_detail, spread
+from coopsim.analysis.report.page import Content, Section, section
+from coopsim.analysis.report.personalities import personalities
+from coopsim.configs.block import plain_key
+from coopsim.configs.files.tables import read_delimited
+from coopsim.configs.models.matches_games import MatchGame, read_games
+from coopsim.errors import InputError
+
+_COLUMNS = [
+    *("agent_id", "game", "match", "round", "side", "personality", "other_personality"),
+    *("strategy", "other_strategy", "chosen_strategy", "payoff", "decided_by"),
+    *("cooperate_label", "cooperation_first"),
+]
+
+
+def _header_names(path: Path) -> list[set[str]]:
+    with suppress(InputError):
+        return [{plain_key(cell.text) for cell in row} for row in read_delimited(path).rows[:50]]
+    return []
+
+
+def _holds_rounds(path: Path) -> bool:
+    rows = _header_names(path)
+    return any(
+        "round" in row and row & {"other_strategy", "match", "answer1"} and "t" not in row
+        for row in rows
+    )
+
+
+class MatchChapter(Chapter):
+    main_figure = "rounds"
+    key_words: ClassVar = {
+        "rounds": "Number of rounds",
+        "continuation": "Chance of another round",
+        "n_agents": "Number of agents",
+    }
+
+    def __init__(self, conditions: Sequence[Condition], inputs: ChapterInputs) -> None:
+        super().__init__(conditions, inputs)
+        self._rounds = {
+            condition.name: _pooled(trials, exact=condition.config["exact"])
+            for condition, trials in in_detail([c for c in conditions if c.first.last_step])
+        }
+        self._notes: list[str] = []
+        self._tables: dict[str, pd.DataFrame] = {}  # of games
+        for name, path in {**inputs.files, **inputs.references}.items():
+            if _holds_rounds(path):
+                self._rounds[name] = rows = read_rounds(path)
+                self._notes += [f"{name}: {' '.join(rows.attrs['notes'])}"] * bool(
+                    rows.attrs["notes"]
+                )
+            else:
+                games = [MatchGame.model_validate(game).model_dump() for game in read_games(path)]
+                self._tables[name] = games_table({"games": games})
+        for condition in () if self._tables else conditions:
+            games = games_table(condition.config)
+            if not any(games.equals(known) for known in self._tables.values()):
+                self._tables[f"the games of {condition.name}"] = games
+
+    @classmethod
+    def reads(cls, path: Path) -> bool:
+        return _holds_rounds(path) or any(
+            {"other_r", "other_t"} & row for row in _header_names(path)
+        )
+
+    def checks(self) -> list[Iterable[Content]]:
+        return [self._notes, match_checks(self.conditions, self._rounds)]
+
+    def sections(self) -> list[Section]:
+        rounds, conditions = self._rounds, self.conditions
+        starts = {condition.name: condition.config["population"] for condition in conditions}
+        tables = dict(spread(list(self._tables.items())))
+        sections = [
+            *super().sections(),
+            section("Against people", *(self._against_people(*each) for each in tables.items())),
+        ]
+        if rounds:
+            sections += [
+                section("Rounds", detail_note(conditions), round_sections.by_round(rounds)),
+                section("Payoffs between personalities", round_sections.payoffs(rounds, starts)),
+                section(
+                    "Strategies",
+                    round_sections.conditional(rounds),
+                    round_sections.strategies(rounds),
+                ),
+            ]
+        return [
+            *sections,
+            section("Equilibria", *map(game_sections.equilibria_of, tables.values())),
+            section("Personalities in the matches", personalities(conditions, MatchBreakdown())),
+            section(
+                "Models in the matches", by_model(conditions, MatchBreakdown(), match_earnings)
+            ),
+        ]
+
+    def _against_people(self, name: str, games: pd.DataFrame) -> Iterator[Content]:
+        """A language model's own decisions are scored, and not those of the rules that it meets."""
+        if games["cooperation"].isna().all():
+            return
+        players = {}
+        for condition in (c for c in self.conditions if c.name in self._rounds):
+            rows = self._rounds[condition.name]
+            groups = (rows[is_prompted(rows)] if condition.prompted else rows).groupby(
+                "personality", observed=True
+            )
+            for personality, own in groups:
+                who = condition.name if len(groups) == 1 else f"{personality}, in {condition.name}"
+                players[who] = played_rates(own, games_table(condition.config), games)
+        yield from game_sections.against_people(name, games, players)
+
+
+def _pooled(trials: Sequence[Trial], *, exact: bool) -> pd.DataFrame:
+    columns = _COLUMNS + ["p_cooperate"] * exact
+    tables = (trial.run.read_agents(columns).assign(trial=n) for n, trial in enumerate(trials))
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,62 @@
+"""A config's games as a table: their equilibria, and how they were played."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coopsim.analysis.dyadic.matrices import cooperation_values
+from coopsim.analysis.matches.choice_models import game_payoffs
+from coopsim.games import Game
+from coopsim.games.matches import AsymmetricGame, equilibria
+
+
+def games_table(config: Mapping[str, Any]) -> pd.DataFrame:
+    """A row for each game, with `game` as the agent table gives it, but as text."""
+    games = pd.DataFrame(config["games"]).astype({"cooperation": float, "people": float})
+    numbers = pd.Series(range(1, len(games) + 1)).astype(str)
+    return games.assign(game=games["name"].fillna(numbers)).drop(columns="name")
+
+
+def game_equilibria(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each Nash equilibrium of each game: both sides' probability of C, and payoffs.
+
+    Where ties make a whole range of equilibria, its ends are listed.
+    """
+    rows = []
+    for name, payoffs in zip(
+        table.get("game", table.index), game_payoffs(table).tolist(), strict=True
+    ):
+        game = AsymmetricGame(*payoffs)
+        for own, other in equilibria(game):
+            rows.append(
+                {"game": name, "cooperation": own, "other_cooperation": other}
+                | {
+                    "payoff": _expected(game.own, own, other),
+                    "other_payoff": _expected(game.other, other, own),
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def _expected(game: Game, own: float, other: float) -> float:
+    return float(np.outer([own, 1 - own], [other, 1 - other]).ravel() @ np.array(game))
+
+
+def played_rates(decisions: pd.DataFrame, games: pd.DataFrame, asked: pd.DataFrame) -> pd.Series:
+    """For each row of `asked`: cooperation in the first round, by whoever saw that very game.
+
+    `games` is the run's own table. A game's second side is a game too, and may be another row.
+    """
+    first = decisions[decisions["round"] == 1].dropna(subset="strategy")
+    places = pd.Index(games["game"]).get_indexer(first["game"].astype(str))
+    payoffs = game_payoffs(games)[places]
+    seen = np.where((first["side"] == 2).to_numpy()[:, None], np.roll(payoffs, 4, axis=1), payoffs)
+    rates = cooperation_values(first.assign(cooperated=first["strategy"] == "C"))
+    by_game = (
+        rates.groupby(pd.Series(map(tuple, seen.tolist()), first.index, object)).mean().to_dict()
+    )
+    return pd.Series(
+        [by_game.get(tuple(row), np.nan) for row in game_payoffs(asked).tolist()], asked.index
+    )

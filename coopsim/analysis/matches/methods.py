@@ -1,0 +1,88 @@
+"""Matches, in a methods paragraph."""
+
+from coopsim.analysis.report.methods import (
+    MethodsText,
+    StoredConfig,
+    describe_decoding,
+    either,
+    values_of,
+)
+
+_LABELS = {
+    "balanced": "alternated between matches",
+    "random": "was drawn for each match",
+    "fixed": "was always the first",
+}
+
+
+class MatchMethods(MethodsText):
+    def design(self) -> str:
+        configs, of = self.configs, values_of(self.configs)
+        text = (
+            f"Agents played {either(map(_games, configs))}, in matches of "
+            f"{either(map(_length, configs))}. {either(map(_pairing, configs))}, with "
+            f"repetitions set to {of('repetitions')}."
+        )
+        if any(config["noise"] for config in configs):
+            text += f" Each choice was flipped with probability {of('noise')}."
+        return text
+
+    def decisions(self) -> str:
+        configs = self.configs
+        text = (
+            f" The option that meant cooperation {either(_LABELS[c['labels']] for c in configs)}."
+        )
+        text += f" The order of the outcomes was {values_of(configs)('outcome_order')}."
+        if any(config["exact"] for config in configs):
+            text += (
+                " With exact set, the two options' probabilities were read in place of sampling, "
+                "and averaged over the ways in which the game was shown."
+            )
+        if repeated := [config for config in configs if config["rounds"] != 1]:
+            windows = (
+                "all" if (n := c["memory_length"]) is None else f"the last {n}" for c in repeated
+            )
+            text += f" Players were shown {either(windows)} of their match's earlier rounds."
+        if talking := [config for config in configs if config["messages"]]:
+            longest = values_of(talking)("max_message_length")
+            text += (
+                f" With messages on, a choice could carry up to {longest} "
+                "characters, which the partner saw before the next round."
+            )
+        if sampled := [config for config in configs if not config["exact"]]:
+            text += describe_decoding(sampled, "llm", "Each reply", "a JSON schema")
+            text += (
+                f" After {values_of(sampled)('max_attempts')} unreadable replies a decision was "
+                "recorded as missing, and its match ended."
+            )
+        return text
+
+
+def _games(config: StoredConfig) -> str:
+    if len(games := config["games"]) > 1:
+        return f"{len(games):,} two-by-two games"
+    own, other = (
+        ", ".join(f"{name} = {games[0][whose + name]:g}" for name in "RSTP")
+        for whose in ("", "other_")
+    )
+    return f"a two-by-two game ({own}{f'; for the other side, {other}' * (own != other)})"
+
+
+def _length(config: StoredConfig) -> str:
+    if rounds := config["rounds"]:
+        return f"{rounds:,} round{'s' * (rounds > 1)}"
+    return f"rounds that went on with probability {config['continuation']:g}"
+
+
+def _pairing(config: StoredConfig) -> str:
+    if config["pairing"] == "random":
+        return "Pairs were drawn at random"
+    if config["pairing"] == "network":
+        return f"Pairs were the edges of a {config['network']['shape'] or 'given'} network"
+    lone = sum(map(bool, config["population"].values())) == 1
+    itself = lone or config["self_play"]
+    return (
+        "The one personality played itself"
+        if lone
+        else f"Every personality met every other{' and itself' * bool(itself)}"
+    )

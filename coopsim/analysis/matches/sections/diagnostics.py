@@ -1,0 +1,50 @@
+"""What failed in matches, to be read before their results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from coopsim.analysis.matches.measures import is_prompted
+from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.page import Caution, Content, listing
+
+_COUNTS = {
+    "unresolved": "Decisions that stayed unreadable. Each ended its match, which may bias the rest",
+    "retried": "Unreadable replies that were asked for again",
+    "messages_cut": "Messages cut at max_message_length",
+}
+_LARGE_LEAN = 0.1
+
+
+def match_checks(
+    conditions: Sequence[Condition], rounds: Mapping[str, pd.DataFrame]
+) -> Iterator[Content]:
+    for name, words in _COUNTS.items():
+        if count := sum(t.checks[name] for c in conditions for t in c.trials.values()):
+            yield (Caution if name == "unresolved" else str)(f"{words}: {count:,.0f}.")
+    if low := [c.name for c in conditions if c.first.checks["letter_mass"] < 0.5]:
+        yield Caution(
+            "The two options held under half of the probability, so their ratio means little: "
+            f"{listing(low)}."
+        )
+    for column, what in (
+        ("cooperate_label", "which option stands for it"),
+        ("cooperation_first", "whether it is listed first"),
+    ):
+        sampled = (c for c in conditions if c.name in rounds and not c.config["exact"])
+        if leaning := [c.name for c in sampled if _depends_on(rounds[c.name], column)]:
+            yield Caution(f"Cooperation in the first round depends on {what}: {listing(leaning)}.")
+
+
+def _depends_on(rounds: pd.DataFrame, column: str) -> bool:
+    """By Fisher's exact test, on decisions that nothing earlier could have shaped."""
+    first = rounds[(rounds["round"] == 1) & is_prompted(rounds)]
+    counts = pd.crosstab(first[column], first["chosen_strategy"]).reindex(
+        columns=["C", "D"], fill_value=0
+    )
+    if len(counts) < 2:
+        return False
+    gap = np.ptp((counts["C"] / counts.sum(axis=1)).to_numpy())
+    return bool(gap > _LARGE_LEAN and stats.fisher_exact(counts).pvalue < 0.01)

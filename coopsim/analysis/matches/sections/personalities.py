@@ -1,0 +1,28 @@
+"""Matches by personality, and by language model."""
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.matrices import cooperation_values
+from coopsim.analysis.report.by_model import sums_by_pair
+from coopsim.analysis.report.conditions import Condition, Trial
+from coopsim.analysis.report.personalities import Breakdown
+
+
+def _cooperation(rows: pd.DataFrame) -> pd.Series:
+    return cooperation_values(rows.assign(cooperated=rows["strategy"] == "C"))
+
+
+class MatchBreakdown(Breakdown):
+    def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
+        rows = trial.run.read_agents()
+        rows = rows[rows["round"] > trial.burn_in].dropna(subset="strategy")
+        behaviour = pd.DataFrame(
+            {"cooperation_rate": _cooperation(rows), "mean_payoff": rows["payoff"]}
+        )
+        return rows, behaviour.groupby(rows["agent_id"]).mean()
+
+
+def match_earnings(trial: Trial, groups: pd.Series) -> pd.DataFrame:
+    rows = trial.run.read_agents().dropna(subset="payoff")
+    earner, partner = (rows[name].map(groups) for name in ("agent_id", "partner_id"))
+    return sums_by_pair(earner, partner, _cooperation(rows), rows["payoff"])

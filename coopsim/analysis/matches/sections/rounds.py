@@ -1,0 +1,149 @@
+"""Cooperation by round, payoffs, conditional play and strategies, of runs and files alike."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from coopsim.analysis.matches.figures import curves_figure
+from coopsim.analysis.matches.rounds import (
+    OUTCOMES,
+    conditional_cooperation,
+    cooperation_by_round,
+    payoff_table,
+    replicator_dynamics,
+)
+from coopsim.analysis.matches.strategies import strategy_shares
+from coopsim.analysis.report.charts import grids_figure
+from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table
+
+Rounds = Mapping[str, pd.DataFrame]  # by the name of a condition or a file
+_MOST_LINES, _MOST_ESTIMATES = 12, 40
+
+
+def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["source", None]).reset_index(level=0)
+
+
+def _repeated(sources: Rounds) -> Rounds:
+    return {name: rows for name, rows in sources.items() if rows["round"].nunique() > 1}
+
+
+def by_round(sources: Rounds) -> Iterator[Content]:
+    tables = {name: cooperation_by_round(rows) for name, rows in sources.items()}
+    curves = {
+        name: tables[name].pivot(index="round", columns="personality", values="cooperation")
+        for name in _repeated(sources)
+    }
+    if curves:
+        caption = "Cooperation in each round. Where matches end by chance, late rounds rest on few."
+        if any(curve.shape[1] > _MOST_LINES for curve in curves.values()):
+            caption += f" The first {_MOST_LINES} personalities are drawn."
+        curves = {name: curve.iloc[:, :_MOST_LINES] for name, curve in curves.items()}
+        yield Figure("rounds", caption, partial(curves_figure, curves, "Round", "Cooperation rate"))
+    yield Table(
+        "rounds",
+        "Cooperation by round, with the decisions behind it.",
+        _stacked(tables),
+        shown=not curves,
+    )
+
+
+def payoffs(sources: Rounds, starts: Mapping[str, Mapping[str, float]]) -> Iterator[Content]:
+    tables = {
+        name: payoff_table(rows)
+        for name, rows in sources.items()
+        if "other_personality" in rows and rows["payoff"].notna().any()
+    }
+    if not (tables := {name: table for name, table in tables.items() if len(table) > 1}):
+        return
+    caption = "The row's mean payoff a round against the column. n/a: they never met."
+    yield Figure("payoffs", caption, partial(grids_figure, tables))
+    long = {
+        name: table.stack().rename("payoff").reset_index().dropna()
+        for name, table in tables.items()
+    }
+    yield Table("payoffs", "The values:", _stacked(long), shown=False)
+    paths = {}
+    for name, table in tables.items():
+        try:
+            paths[name] = replicator_dynamics(table, starts.get(name))
+        except NotApplicable as reason:
+            yield (
+                f"No replicator dynamics for {name}: {reason} They need every pair, so set "
+                "self_play: true in a round robin."
+            )
+    if paths:
+        caption = (
+            "Replicator dynamics on that table: a personality's share grows by how far its payoff "
+            "exceeds the mean. Shares start as in the population, or equal for a file."
+        )
+        yield Figure(
+            "replicator", caption, partial(curves_figure, paths, "Time", "Share of the population")
+        )
+        ends = {
+            name: pd.DataFrame(
+                {
+                    "start": path.iloc[0],
+                    "end": path.iloc[-1],
+                    "mean_of_second_half": path[len(path) // 2 :].mean(),
+                }
+            ).reset_index()
+            for name, path in paths.items()
+        }
+        caption = (
+            "Where they lead. If the last two columns differ, the shares cycle or are still moving."
+        )
+        yield Table("replicator", caption, _stacked(ends))
+
+
+def conditional(sources: Rounds) -> Iterator[Content]:
+    if not (repeated := _repeated(sources)):
+        return
+    table = _stacked({name: conditional_cooperation(rows) for name, rows in repeated.items()})
+    caption = (
+        "The probability of cooperating in the first round, and after each outcome (own choice "
+        "first). Niceness is the share of matches in which it did not defect first. Retaliation "
+        "is how often it defects just after its partner did. Forgiveness is how often it "
+        "cooperates once a partner who had defected cooperates again. n/a: that never arose. The "
+        "CSV file has the counts."
+    )
+    headers = {f"after_{outcome}": f"after {outcome}" for outcome in OUTCOMES}
+    yield Table(
+        "conditional", caption, table, headers, only_saved=[c for c in table if c.endswith("_n")]
+    )
+
+
+def strategies(sources: Rounds) -> Iterator[Content]:
+    groups = [
+        (name, personality, own)
+        for name, rows in _repeated(sources).items()
+        for personality, own in rows.groupby(
+            rows["personality"] if "personality" in rows else np.full(len(rows), "all"),
+            observed=True,
+        )
+        if "decided_by" not in own or (own["decided_by"] != "rules").any()  # a rule's is known
+    ]
+    if len(groups) > _MOST_ESTIMATES:
+        yield f"Strategies are estimated for the first {_MOST_ESTIMATES} of {len(groups):,} groups."
+    tables = [
+        strategy_shares(own).assign(source=name, personality=personality)
+        for name, personality, own in groups[:_MOST_ESTIMATES]
+    ]
+    if tables:
+        table = pd.concat(tables).rename(columns={"low": "share_low", "high": "share_high"})
+        caption = (
+            "The share of players who follow each strategy, after Dal Bó and Fréchette (2011), "
+            "with 95% intervals from resampling players. The tremble is the chance of departing "
+            "from one's strategy: near 0.5, none of them fits. Strategies that these rounds cannot "
+            "tell apart share evenly. Those with a share under 0.001 are in the CSV file below."
+        )
+        table = table[["source", "personality", *table.columns[:-2]]]
+        yield Table(
+            "strategies-found",
+            caption,
+            table[table["share"] >= 0.001],
+            {"alike": "cannot be told from"},
+        )
+        yield Table("strategies", "All of them:", table, shown=False)

@@ -1,0 +1,3 @@
+# The default prompts of matches are neutral already.
+matches:
+  answers: [A, B]

@@ -1,0 +1,284 @@
+"""The settings of matches, and their rule for personalities."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import combinations_with_replacement
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, suggest
+from coopsim.configs.controls import LabelsControl, OrderControl, WordingControl
+from coopsim.configs.models.matches_games import (
+    MAX_MATCH_GAMES,
+    MatchGame,
+    as_list_of_games,
+    named_game,
+    read_games,
+)
+from coopsim.configs.models.matches_network import Edges, Network, edges_of, read_edges
+from coopsim.configs.models.matches_pack import MatchPack
+from coopsim.configs.models.shared import MAX_AGENTS, RunConfig
+from coopsim.configs.offers import Asking
+from coopsim.configs.packs import Turns, turn_placeholders
+from coopsim.configs.personality import Unit
+from coopsim.configs.population import size_for_participants
+from coopsim.games import Ints
+from coopsim.games.matches import MATCH_RULES, NAMED_GAMES, MemoryOne
+
+MAX_MATCHES, MAX_ROUNDS = 1_000_000, 100_000
+_USUAL_ROUNDS, _USUAL_AGENTS = 10, 36
+
+
+class MatchRule(Block):
+    """A built-in rule by `name`, a strategy of the Axelrod library, or five probabilities of C."""
+
+    name: Annotated[str | None, AnyCase] = None
+    axelrod: str | None = None
+    first: Unit | None = None
+    CC: Unit | None = None
+    CD: Unit | None = None
+    DC: Unit | None = None
+    DD: Unit | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_name(cls, rule: Any) -> Any:
+        return {"name": rule} if isinstance(rule, str) else rule
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if {key for key, value in self if value is not None} not in (
+            {"name"},
+            {"axelrod"},
+            {*MemoryOne._fields},
+        ):
+            raise ValueError(
+                "give a rule's name, {axelrod: NAME}, or all of first, CC, CD, DC and DD"
+            )
+        if self.name is not None and self.name not in MATCH_RULES:
+            raise ValueError(f"no rule is called {self.name}" + suggest(self.name, MATCH_RULES))
+        return self
+
+    def __str__(self) -> str:
+        return self.name or (f"axelrod: {self.axelrod}" if self.axelrod else "memory-one")
+
+
+class Meeting(NamedTuple):
+    """Two personalities of a round robin, and their matches in each game and on each side."""
+
+    first: str
+    second: str
+    matches: int
+
+
+@lru_cache(maxsize=16)
+def _drawn_lengths(seed: int, matches: int, continuation: float) -> Ints:
+    """Geometric, by inversion: only uniform draws are sure to stay the same in every numpy."""
+    luck = np.random.default_rng([MAX_ROUNDS, seed]).random(matches)
+    more = np.log1p(-luck) // math.log(continuation) if continuation else np.zeros(matches)
+    lengths: Ints = np.minimum(1 + more, MAX_ROUNDS).astype(np.int64)
+    return lengths
+
+
+class MatchConfig(RunConfig):
+    default_population = "unspecified"
+    pack = MatchPack
+    rule_type = MatchRule
+    default_rule = "tit-for-tat"
+    table_readers: ClassVar = {"games": read_games, "network": read_edges}
+    named_values: ClassVar = {
+        "games": {
+            name: [named_game(name) | {"cooperation": None, "people": None}] for name in NAMED_GAMES
+        },
+        "network": {
+            shape: Network(shape=shape).model_dump(mode="json")
+            for shape in ("lattice", "small-world", "scale-free")
+        },
+    }
+    built_in_controls = (
+        WordingControl("default", "concise", "formal"),
+        OrderControl("the order of the outcomes", "outcome_order", "fixed", "balanced"),
+        LabelsControl(("X", "Y"), ("Blue", "Green")),
+    )
+
+    model: Annotated[Literal["matches"], AnyCase] = "matches"
+    games: Annotated[tuple[MatchGame, ...], BeforeValidator(as_list_of_games)] = Field(
+        "prisoners-dilemma", validate_default=True, min_length=1, max_length=MAX_MATCH_GAMES
+    )
+    rounds: Whole | None = Field(None, ge=1, le=MAX_ROUNDS)
+    continuation: Number | None = Field(None, ge=0, le=0.999)
+    noise: Unit = 0.0
+    pairing: Annotated[Literal["round-robin", "random", "network"], AnyCase] = "round-robin"
+    self_play: bool | None = None
+    n_agents: Whole | None = Field(None, ge=2, le=MAX_AGENTS)
+    network: Network = Field("lattice", validate_default=True)
+    repetitions: Whole = Field(1, ge=1, le=MAX_MATCHES)
+    memory_length: Whole | None = Field(None, ge=0)
+    messages: bool = False
+    max_message_length: Whole = Field(160, ge=10, le=2000)
+    labels: Annotated[Literal["balanced", "random", "fixed"], AnyCase] = "balanced"
+    outcome_order: Annotated[Literal["fixed", "balanced"], AnyCase] = "fixed"
+    exact: bool = False
+    max_attempts: Whole = Field(10, ge=1, le=1000)
+    prompts: MatchPack
+    _last_round: int | None = None  # of a replay that ends early; the prompts still name `rounds`
+
+    @classmethod
+    def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if data.get("network") is not None:
+            data = {"pairing": "network"} | data
+        if data.get("rounds") is None and data.get("continuation") is None:
+            exact = str(data.get("exact")).lower() in ("true", "yes", "on", "1")
+            data = data | {"rounds": 1 if exact else _USUAL_ROUNDS}
+        return data
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if self.rounds is not None and self.continuation is not None:
+            raise BadKey("continuation", "takes the place of rounds; give one of the two")
+        if len(set(self.game_names)) < len(self.games):
+            raise BadKey("games", "two games have one name")
+        if self.pairing == "network":
+            self.network.check_size(self.population_size)
+        if self.pairing == "round-robin" and self.n_agents is not None:
+            raise BadKey(
+                "n_agents", "a round robin has its own number; use repetitions for more matches"
+            )
+        if not 0 < (count := self.match_count) <= MAX_MATCHES:
+            problem = f"{count:,} matches are over the limit of {MAX_MATCHES:,}"
+            raise (
+                BadKey("repetitions", problem)
+                if count
+                else BadKey("self_play", "must be true for a lone personality")
+            )
+        if self.exact and (self.llm is None or self.rounds != 1 or self.messages):
+            raise BadKey("exact", "needs an llm block, one round and no messages")
+        for llm in self.roles.values() if self.exact else ():
+            if llm.backend == "gemini" or llm.thinking == "on":
+                raise BadKey(
+                    "exact",
+                    "needs a first token's probabilities, which gemini and thinking do not give",
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _prompts_tell_of_the_match(self) -> Self:
+        needs = {
+            "history": self.rounds != 1 and self.memory_length != 0,
+            "message": self.messages,
+            "reply_format": self.messages or self.exact,
+            "outcomes": self.outcome_order == "balanced"
+            and "cooperation_first" not in turn_placeholders(self.player_turns),
+        }
+        for placeholder, needed in needs.items() if self.prompted else ():
+            if needed and placeholder not in turn_placeholders(self.player_turns):
+                raise BadKey(
+                    "prompts",
+                    f"its turns never use {{{{ {placeholder} }}}}, which these settings need",
+                )
+        return self
+
+    @property
+    def game_names(self) -> list[str]:
+        return [game.name or str(number) for number, game in enumerate(self.games, start=1)]
+
+    @property
+    def _present(self) -> list[str]:
+        return sorted(name for name, share in self.population.items() if share)
+
+    @property
+    def plays_itself(self) -> bool:
+        return len(self._present) == 1 if self.self_play is None else self.self_play
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """In a round robin each repetition has agents of its own, and each participant plays."""
+        if self.pairing != "round-robin":
+            return super().counts
+        fewest = self.repetitions * (1 + self.plays_itself)
+        people = {name: len(self.personalities[name].participants) for name in self._present}
+        return {
+            name: max(people[name], fewest) if name in people else 0
+            for name in sorted(self.population)
+        }
+
+    @property
+    def population_size(self) -> int:
+        if self.pairing == "round-robin":
+            return sum(self.counts.values())
+        listed = len(self.network.nodes) if self.pairing == "network" else 0
+        people = size_for_participants(self.population, self.personalities)
+        return self.n_agents or listed or people or _USUAL_AGENTS
+
+    def meetings(self) -> Iterator[Meeting]:
+        people = {name: len(self.personalities[name].participants) for name in self._present}
+        for first, second in combinations_with_replacement(self._present, 2):
+            if first != second:
+                yield Meeting(first, second, max(self.repetitions, people[first], people[second]))
+            elif self.plays_itself:
+                yield Meeting(first, second, max(self.repetitions, -(-people[first] // 2)))
+
+    def edges(self) -> Edges:
+        return edges_of(self.network, self.population_size, self.seed or 0)
+
+    @property
+    def match_count(self) -> int:
+        if self.pairing != "round-robin":
+            pairs = len(self.edges()) if self.pairing == "network" else self.population_size // 2
+            return pairs * self.repetitions * len(self.games)
+        with_two_sides = sum(not game.payoffs.is_symmetric for game in self.games)
+        return sum(
+            matches * (len(self.games) + with_two_sides * (first != second))
+            for first, second, matches in self.meetings()
+        )
+
+    def lengths(self) -> Ints:
+        """The rounds of each match."""
+        if self.continuation is None:
+            return np.full(self.match_count, self.rounds)
+        return _drawn_lengths(self.seed or 0, self.match_count, self.continuation)
+
+    @property
+    def rows_per_step(self) -> int:
+        return 2 * self.match_count
+
+    @property
+    def last_step(self) -> int:
+        if self._last_round is not None:
+            return self._last_round
+        return self.rounds or int(self.lengths().max())
+
+    def ending_at(self, step: int) -> Self:
+        shorter = self.model_copy()
+        shorter._last_round = step
+        return shorter
+
+    @property
+    def player_turns(self) -> Turns:
+        return self.prompts.turns
+
+    def askings(self) -> Iterator[Asking]:
+        parts = {"outcomes", "reply_format"} & turn_placeholders(self.player_turns)
+        yield Asking(["turns", *sorted(parts)], self.prompts.answers)
+
+    def idle_keys(self) -> set[str]:
+        idle = (
+            super().idle_keys()
+            | {
+                "round-robin": {"network"},
+                "random": {"network", "self_play"},
+                "network": {"self_play"},
+            }[self.pairing]
+        )
+        if not self.roles:
+            idle |= {"max_attempts", "outcome_order"}
+            if not any(personality.policy for personality in self.personalities.values()):
+                idle |= {"labels", "memory_length", "messages"}
+        elif self.exact:
+            idle |= {"max_attempts", "llm.max_tokens", "llm.structured"}
+        return idle | (
+            set() if self.messages and "messages" not in idle else {"max_message_length"}
+        )

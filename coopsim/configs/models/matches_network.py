@@ -1,0 +1,106 @@
+"""The `network` key of matches: a kind of graph, or the edges of the user's own."""
+
+import math
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from coopsim.configs.block import AnyCase, BadKey, Block, Whole, plain_key
+from coopsim.configs.files.tables import Row, read_delimited
+from coopsim.configs.personality import Unit
+from coopsim.errors import one_line
+
+_SHAPES = ("lattice", "small-world", "scale-free")
+Edges = tuple[tuple[int, int], ...]  # between places in the roster
+
+
+class Network(Block):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    shape: Annotated[Literal["lattice", "small-world", "scale-free"] | None, AnyCase] = None
+    neighbors: Whole = Field(4, ge=2)  # on average
+    rewiring: Unit = 0.1
+    edges: tuple[tuple[str, str], ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_short(cls, network: Any) -> Any:
+        if isinstance(network, str):
+            return {"shape": network}
+        if hasattr(network, "is_directed"):  # a networkx graph
+            network = [(str(first), str(second)) for first, second in network.edges()]
+        return {"edges": network} if isinstance(network, list | tuple) else network
+
+    @model_validator(mode="after")
+    def _is_a_simple_graph(self) -> Self:
+        if bool(self.shape) == bool(self.edges):
+            raise ValueError(
+                f"must be {', '.join(_SHAPES)}, a list of edges, or a CSV file of them"
+            )
+        if self.neighbors % 2 or (self.shape == "lattice" and self.neighbors != 4):
+            raise BadKey("neighbors", "must be even, and on a lattice 4")
+        for first, second in self.edges:
+            if first == second:
+                raise BadKey("edges", f"{one_line(first, 40)} is joined to itself")
+        return self
+
+    @property
+    def nodes(self) -> list[str]:
+        """Of a list of edges, in the order of the agents' ids."""
+        names = {name for edge in self.edges for name in edge}
+        return sorted(
+            names, key=lambda name: (0, len(name), name) if name.isdecimal() else (1, 0, name)
+        )
+
+    def check_size(self, size: int) -> None:
+        if self.edges and size != len(self.nodes):
+            raise BadKey("n_agents", f"the network has {len(self.nodes):,} nodes, not {size:,}")
+        if self.shape == "lattice" and (size < 9 or math.isqrt(size) ** 2 != size):
+            raise BadKey("n_agents", "a lattice needs a square number of agents, 9 or more")
+        if self.shape and size <= self.neighbors:
+            raise BadKey("n_agents", f"must be more than the {self.neighbors} neighbours of each")
+
+
+@lru_cache(maxsize=16)
+def edges_of(network: Network, size: int, seed: int) -> Edges:
+    """Each once, whichever way round and however often it was listed."""
+    import networkx as nx  # slow to import
+
+    if network.shape == "lattice":
+        side = math.isqrt(size)
+        graph = nx.convert_node_labels_to_integers(
+            nx.grid_2d_graph(side, side, periodic=True), ordering="sorted"
+        )
+    elif network.shape == "small-world":
+        graph = nx.watts_strogatz_graph(size, network.neighbors, network.rewiring, seed)
+    elif network.shape == "scale-free":
+        graph = nx.barabasi_albert_graph(size, network.neighbors // 2, seed)
+    else:
+        places = {name: place for place, name in enumerate(network.nodes)}
+        graph = nx.Graph((places[first], places[second]) for first, second in network.edges)
+    return tuple(sorted((min(edge), max(edge)) for edge in graph.edges()))
+
+
+def read_edges(path: Path) -> list[tuple[str, str]]:
+    """The columns source and target, or from and to; or two columns with no header."""
+    table = read_delimited(path, spaces=True)
+    for names in (("source", "target"), ("from", "to")):
+
+        def is_header(row: Row, names: tuple[str, str] = names) -> bool:
+            return {*names} <= {plain_key(cell.text) for cell in row}
+
+        if any(map(is_header, table.rows[:50])):
+            rows = [[record[name] for name in names] for record in table.records(is_header)]
+            break
+    else:
+        rows = table.rows
+        if not all(cell.numeric for cell in rows[0]):
+            raise table.error(rows[0][0], "starts the file; name its columns source and target")
+    for row in rows:
+        if len(row) != 2 or not all(cell.text for cell in row):
+            raise table.error(row[-1], "ends a row that does not hold two nodes")
+        if row[0].text == row[1].text:
+            raise table.error(row[0], "is joined to itself")
+    return [(first.text, second.text) for first, second in rows]
