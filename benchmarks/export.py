@@ -14,7 +14,7 @@ from coopsim.llm.backends.scripted import ScriptedBackend
 # Memory 3, with the neighbours of the paper's most crowded condition: its longest prompts.
 RUN = {"model": "swarm", "seed": 1, "memory_length": 3, "width": 212, "steps": 200}
 CALLS, PAPER = 20_000, 2_000_000
-COPIES = (2, 10)
+COPIES = {"csv": (2, 10), "parquet": (2, 10), "dta": (1, 3)}  # of the run; dta is slow to write
 
 
 def _script(request: Request) -> str:
@@ -41,13 +41,15 @@ def exported(folder: Path, format: str) -> tuple[float, float, float]:
         return peak_megabytes(), took, sum(p.stat().st_size for p in Path(out).rglob("*")) / 1e6
 
 
-def loaded(folder: Path) -> float:
-    _ = load_run(folder).calls
-    return peak_megabytes()
+def loaded(folder: Path) -> tuple[float, float]:
+    """Peak megabytes before and after."""
+    sweep, before = load_run(folder), peak_megabytes()
+    _ = sweep.calls
+    return before, peak_megabytes()
 
 
-def _growth(small: float, large: float) -> str:
-    few, many = (copies * CALLS for copies in COPIES)
+def _growth(format: str, small: float, large: float) -> str:
+    few, many = (copies * CALLS for copies in COPIES[format])
     at_paper = large + max(0.0, large - small) * (PAPER - many) / (many - few)
     return (
         f"peak {small:,.0f} MB at {few:,} calls and {large:,.0f} MB at {many:,}; "
@@ -55,19 +57,22 @@ def _growth(small: float, large: float) -> str:
     )
 
 
+def measure(single: Path, root: Path, formats: tuple[str, ...]) -> None:
+    for copies in {1, *(copies for format in formats for copies in COPIES[format])}:
+        _sweep_of_copies(single, root / str(copies), copies)
+    for format in formats:
+        small, large = (in_fresh_process(exported, root / str(n), format) for n in COPIES[format])
+        growth, size = _growth(format, small[0], large[0]), f"{large[2]:,.0f} MB"
+        print(f"{format}: {growth} (target under 2); the larger wrote {size}", flush=True)
+    before, after = in_fresh_process(loaded, root / "1")
+    print(f".calls: {after - before:,.0f} MB more for {CALLS:,} calls")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         run(RUN, root / "run", report=False, progress=False, backend=ScriptedBackend(_script))
-        folders = [root / str(copies) for copies in COPIES]
-        for folder, copies in zip(folders, COPIES, strict=True):
-            _sweep_of_copies(root / "run", folder, copies)
-        for format in ("csv", "parquet", "dta"):
-            small, large = (in_fresh_process(exported, folder, format) for folder in folders)
-            size = f"the larger took {large[1]:.0f} s and wrote {large[2]:,.0f} MB"
-            print(f"{format}: {_growth(small[0], large[0])} (target under 2); {size}", flush=True)
-        whole = in_fresh_process(loaded, folders[0])
-        print(f".calls: peak {whole:,.0f} MB at {COPIES[0] * CALLS:,} calls")
+        measure(root / "run", root, tuple(COPIES))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What a study would ask and cost, worked out without calling anything."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -162,18 +163,21 @@ def _pooled(groups: Sequence[ExpectedCalls], chat_format: str | None) -> _Guess:
 def _measures(
     config: RunConfig, guesses: Mapping[str, _Guess], pilots: Sequence[PilotRun]
 ) -> dict[str, _Measure]:
-    so_far = {
-        n: _guesses(config.ending_at(n)) for n in {pilot.steps for pilot in pilots if guesses} if n
-    }
+    unfinished = {pilot.steps for pilot in pilots if not pilot.complete and guesses}
+    up_to = {steps: _guesses_up_to(config, steps) for steps in unfinished if steps}
+    so_far = [guesses if pilot.complete else up_to.get(pilot.steps, {}) for pilot in pilots]
     measures = {}
     for role, guess in guesses.items() if pilots else ():
         every = _total([pilot.every_call for pilot in pilots], role)
         if not every["calls"]:
             continue
-        finished = _total([pilot.finished_steps for pilot in pilots], role)
+        counted = [
+            (p, guessed[role]) for p, guessed in zip(pilots, so_far, strict=True) if role in guessed
+        ]
+        finished = _total([pilot.finished_steps for pilot, _ in counted], role)
         later = _total([pilot.later_half for pilot in pilots], role)
         later = later if later["calls"] else every
-        guessed = sum(so_far[pilot.steps][role].number[0] for pilot in pilots if pilot.steps)
+        guessed = sum(own.number[0] for _, own in counted)
         measures[role] = _Measure(
             guess,
             _setting(config, role, guess),
@@ -183,6 +187,14 @@ def _measures(
             later / later["calls"],
         )
     return measures
+
+
+def _guesses_up_to(config: RunConfig, steps: int) -> dict[str, _Guess]:
+    """Empty for a model that can only guess at whole runs."""
+    with suppress(NotImplementedError):
+        if not any(guess.number[0] for guess in _guesses(config.ending_at(0)).values()):
+            return _guesses(config.ending_at(steps))
+    return {}
 
 
 def _total(tables: Sequence[pd.DataFrame], role: str) -> pd.Series:

@@ -230,6 +230,13 @@ def test_a_dry_run_counts_what_a_stopped_run_holds_against_its_budget(server, ou
     assert "single run" in coopsim(*arguments, "--dry-run", "--shard", "1/2").complaint
 
 
+def test_a_model_that_guesses_only_at_whole_runs_is_not_underpriced(server, out, monkeypatch):
+    arguments = run_arguments(swarm(server.llm(), budget={"calls": 12}), out)
+    assert coopsim(*arguments).status == 3
+    monkeypatch.setattr("coopsim.configs.models.swarm.SwarmConfig.ending_at", lambda self, _: self)
+    assert dry_run(*arguments[1:])[0] == [18]
+
+
 def test_a_dry_run_shows_how_the_conditions_prompts_differ(out):
     config = swarm({"backend": "scripted"}, population="unspecified")
     config["personalities"] = {"kind": {"persona": "You forgive."}}
