@@ -212,7 +212,7 @@ def attention(
 
 @app.command()
 def demo(out: Out = None) -> None:
-    """Run both models by rules and by a small local language model, and write a report."""
+    """Replay two recorded studies, run both models by rules and by a small LLM, and report."""
     from coopsim.runs import demo as parts
 
     for line in parts.demo(out or Path("runs/demo")):

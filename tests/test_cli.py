@@ -62,12 +62,16 @@ def test_presets_are_listed_and_copied_but_never_over_a_file(tmp_path):
     assert (tmp_path / "swarm-class-a.yaml").read_text() == "mine"
 
 
-def test_the_demo_summarises_four_runs_and_writes_one_report(tmp_path, monkeypatch):
+def test_the_demo_replays_the_recordings_first_and_then_runs_four_parts(tmp_path, monkeypatch):
     for name, (title, config) in demo.BY_MODEL.items():
         monkeypatch.setitem(demo.BY_MODEL, name, (title, config | {"llm": {"backend": "scripted"}}))
     done = coopsim("demo")
     assert done.status == 0
     assert (done.out.count("decided by rules"), done.out.count("decided by a script")) == (2, 2)
+    recorded, _, live = done.out.partition("recordings-report")
+    assert recorded.count("decided by a language model") == 2 and "decided by rules" in live
+    assert "are recordings" in recorded and "coopsim run dyadic-laptop" in recorded
+    assert "SmolLM3-3B" in (tmp_path / "runs/demo/recordings-report/report.html").read_text()
     assert "This reply is scripted." in done.out
     assert "not human-like" in done.out
     assert (tmp_path / "runs/demo/report.html").read_text().count("<figure") >= 4

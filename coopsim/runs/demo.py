@@ -1,4 +1,4 @@
-"""The first thing to run: both models by rules, then both by a small local language model."""
+"""The first thing to run: two recorded studies, then both models by rules and by a small LLM."""
 
 import textwrap
 from collections.abc import Iterator
@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from coopsim.errors import one_line
-from coopsim.runs.folder.loading import Run
+from coopsim.runs.examples import EXAMPLES, RECORDED_MODEL, replay_examples
+from coopsim.runs.folder.loading import Run, Sweep, load_run
 from coopsim.runs.report import write_report
 from coopsim.runs.study import run
-from coopsim.runs.terminal import describe_run
+from coopsim.runs.terminal import describe_run, describe_warnings
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _LLM = {"backend": "transformers", "model": MODEL}
@@ -43,9 +44,17 @@ BY_MODEL: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
 }
+_RECORDED = """
+Those two are recordings: the model's replies were read from their journals, and no model ran here.
+To make them anew (a download of 6 GB, and 9 GB of memory):
+
+  coopsim run dyadic-laptop
+  coopsim run swarm-laptop
+"""
 _CAVEAT = """
-A model this small shows that the pipeline works. Its play is not human-like: it hardly responds
-to the payoffs. For a study, price a preset with a larger model, then run it without --dry-run:
+The model that ran just now is small, and shows that the pipeline works. Its play is not human-like:
+it hardly responds to the payoffs. For a study, price a preset with a larger model, then run it
+without --dry-run:
 
   coopsim run dyadic-qwen --dry-run        (the paper's Qwen2.5-7B, on your GPU)
   coopsim run swarm-memory --dry-run       (Gemini, with GEMINI_API_KEY)
@@ -57,22 +66,34 @@ To watch a simulation in your browser: coopsim serve
 
 
 def demo(out: Path) -> Iterator[str]:
-    """Run the four parts, yielding lines to print. Parts that are already in `out` are kept."""
-    parts, folders = BY_RULES | BY_MODEL, []
+    """Run the parts, yielding lines to print. Parts that are already in `out` are kept."""
+    parts, folders = BY_RULES | BY_MODEL, replay_examples(out)
+    total = len(folders) + len(parts)
+    for number, folder in enumerate(folders, start=1):
+        yield f"\n{number}/{total}: {EXAMPLES[folder.name]}, by {RECORDED_MODEL} (a recording)"
+        yield from _describe(load_run(folder))
+    yield _RECORDED
+    # With no sentiment, which would fetch a model, and in a folder that no later part rewrites.
+    report = write_report(folders, out / "recordings-report", sentiment_sample=0)
+    yield from describe_warnings(report)
+    yield f"Their report, to read while the rest runs: {report}"
     try:
-        for number, (name, (title, config)) in enumerate(parts.items(), start=1):
-            yield f"\n{number}/{len(parts)}: {title}"
+        for name, (title, config) in parts.items():
+            yield f"\n{len(folders) + 1}/{total}: {title}"
             result = run(config | {"seed": 1}, out / name, report=False)
-            assert isinstance(result, Run)
             folders.append(result.path)
-            yield from describe_run(result)
-            yield from _reasonings(result)
+            yield from _describe(result)
         yield _CAVEAT
     except Exception:
-        if folders:
-            yield f"\nReport of the parts that ran: {write_report(folders, out)}"
+        yield f"\nReport of the parts that ran: {write_report(folders, out)}"
         raise
     yield f"Report: {write_report(folders, out)}"
+
+
+def _describe(result: Run | Sweep) -> Iterator[str]:
+    assert isinstance(result, Run)
+    yield from describe_run(result)
+    yield from _reasonings(result)
 
 
 def _reasonings(result: Run, count: int = 3) -> Iterator[str]:

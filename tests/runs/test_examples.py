@@ -1,0 +1,45 @@
+"""The recordings that ship with coopsim replay, and are what their presets would ask."""
+
+import re
+
+import pytest
+
+from coopsim import load_run, replay
+from coopsim.analysis import cooperation_matrix
+from coopsim.configs.study.identity import experiment
+from coopsim.configs.study.plan import load_study
+from coopsim.runs.examples import EXAMPLES, RECORDED_MODEL, RECORDINGS, replay_examples
+from coopsim.runs.folder.manifest import stored_config
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_recording_is_its_presets_run_and_replays(name, tmp_path):
+    files = {path: path.read_bytes() for path in (RECORDINGS / name).iterdir()}
+    recorded = load_run(RECORDINGS / name)
+    preset = load_study(name).cells[0].config
+    assert experiment(stored_config(recorded.manifest)) == experiment(preset)
+    assert set(recorded.calls["model"].str.partition("@")[0]) == {RECORDED_MODEL}
+    assert set(recorded.agent_vars["decided_by"]) == {"llm"}
+    replay(recorded.path, tmp_path, report=False, progress=False)  # it compares the tables
+    assert len(load_run(tmp_path).calls) == {"dyadic-laptop": 242, "swarm-laptop": 96}[name]
+    assert {path: path.read_bytes() for path in (RECORDINGS / name).iterdir()} == files
+    assert sum(map(len, files.values())) < 300_000
+    assert not any(re.search(rb"/(tmp|home|root|work)/", content) for content in files.values())
+
+
+def test_the_recorded_model_responds_to_the_payoffs():
+    decisions = load_run(RECORDINGS / "dyadic-laptop").agent_vars
+    matrix = cooperation_matrix(decisions)
+    assert matrix.shape == (11, 11) and decisions["letter_mass"].min() > 0.5
+    assert matrix.loc[10, 5] > matrix.loc[0, 15] + 0.1  # harmony against the prisoner's dilemma
+
+
+def test_a_replay_that_is_interrupted_leaves_nothing(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("coopsim.llm.client.Client.converse", interrupt)
+        replay_examples(tmp_path)
+    assert list(tmp_path.iterdir()) == []
+    assert replay_examples(tmp_path) == replay_examples(tmp_path)
