@@ -7,7 +7,7 @@ import sys
 
 NAMES = (
     *("swarm", "scaling", "overhead", "tokens", "sweeps", "matches"),
-    *("local_model", "attention", "sentiment", "browser", "export"),
+    *("local_model", "attention", "sentiment", "browser", "distil", "export"),
 )
 
 if __name__ == "__main__":

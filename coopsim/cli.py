@@ -211,6 +211,36 @@ def attention(
 
 
 @app.command()
+def distil(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(help="Swarm runs, sweeps or CSV files; or a config, to ask its model."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="NAME.yaml", help="The personality to write.")],
+    test: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Test on this; do not learn from it.")
+    ] = None,
+    assignments: Set = None,
+    personality: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Learn from this personality alone.")
+    ] = None,
+    rounds: Annotated[int, typer.Option(metavar="N", min=1, help="Rounds of asking.")] = 5,
+    dry_run: DryRun = False,
+    no_report: NoReport = False,
+) -> None:
+    """Learn a personality from a model's decisions, to run the swarm without the model."""
+    from coopsim.configs.reading import parse_overrides
+    from coopsim.runs.swarm.distil import command
+
+    overrides = parse_overrides(assignments or ())
+    learning, testing = command.find_sources(paths, test or (), overrides, personality, rounds)
+    if dry_run:
+        print(command.describe_plan(learning))
+        return
+    print("\n".join(command.distil(learning, testing, out, report=not no_report)))
+
+
+@app.command()
 def demo(out: Out = None) -> None:
     """Replay two recorded studies, run both models by rules and by a small LLM, and report."""
     from coopsim.runs import demo as parts

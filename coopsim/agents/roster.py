@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coopsim.agents.distilled_notes import distilled_notes
 from coopsim.compat import as_of
 from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.shared import RunConfig, player_models
@@ -143,7 +144,7 @@ class Roster:
 
 
 def default_rule_notes(config: RunConfig) -> list[str]:
-    """A sentence for each personality that plays by a rule it did not ask for."""
+    """A sentence for each personality that plays by a default rule, or is distilled."""
     notes, default = [], config.default_rule
     for name, count in config.counts.items():
         personality = config.personalities[name]
@@ -154,4 +155,4 @@ def default_rule_notes(config: RunConfig) -> list[str]:
                 notes.append(f"The study has no llm, so rules decide for {name} despite its own.")
             if personality.has_traits or personality.has_persona:
                 notes.append(f"Rules decide for {name}, so its traits or persona have no effect.")
-    return notes
+    return notes + distilled_notes(config)

@@ -67,7 +67,7 @@ def _schema_of(layered: Layered) -> type[RunConfig]:
 
 def _llm_to_lay_over(personalities: Iterable[Personality], layered: Layered) -> dict[str, Any]:
     """A study needs no `llm` block if all who would be prompted bring a whole one."""
-    prompted = [each for each in personalities if not (each.policy or each.scripted)]
+    prompted = [one for one in personalities if not (one.policy or one.scripted or one.distilled)]
     for each in prompted:
         own = each.llm or {}
         if "backend" not in own or not (own.get("model") or own["backend"] == "scripted"):

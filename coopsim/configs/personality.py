@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from coopsim.configs.block import BadKey, Block, Number, plain_key
+from coopsim.configs.distilled import Distilled, read_distilled
 from coopsim.configs.files.text import user_path
 from coopsim.configs.files.yaml import read_document, validate
 from coopsim.configs.llm import LlmConfig
@@ -93,6 +94,14 @@ def _own_llm(block: Any) -> Any:
     return whole.model_dump(mode="json", include=set(given)) or None
 
 
+def _file_or_weights(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return Distilled.model_validate(given)
+    if not isinstance(given, str | Path | Distilled):
+        raise ValueError("must name the file of weights that coopsim distil wrote")
+    return str(given) if isinstance(given, Path) else given
+
+
 class Participant(Block):
     """A real person, played by one agent."""
 
@@ -117,6 +126,8 @@ class Personality(Block):
     policy: str | None = None
     participants: tuple[Participant, ...] = ()
     llm: Annotated[dict[str, Any] | None, BeforeValidator(_own_llm)] = None
+    # Written as the name of a file, which `found_in` replaces by its content.
+    distilled: Annotated[Distilled | str | None, BeforeValidator(_file_or_weights)] = None
     # Where `policy` is looked for first. It belongs to this machine, so it is never stored.
     _folder: Path | None = None
 
@@ -132,6 +143,9 @@ class Personality(Block):
             raise BadKey("scripted", "an agent follows its rules or its policy, not both")
         if self.llm and (self.policy or self.scripted):
             raise BadKey("llm", f"has no effect with {'policy' if self.policy else 'scripted'}")
+        for key in ("policy", "scripted", "llm") if self.distilled is not None else ():
+            if getattr(self, key):
+                raise BadKey(key, "has no effect on a distilled personality, whose weights decide")
         return self
 
     @property
@@ -143,8 +157,17 @@ class Personality(Block):
         if str((self.llm or {}).get("model")).startswith(("./", "../")) and self.llm:
             model = str(user_path(self.llm["model"], folder).resolve())
             located = self.model_copy(update={"llm": self.llm | {"model": model}})
+        if isinstance(self.distilled, str):
+            distilled = read_distilled(user_path(self.distilled, folder))
+            located = self.model_copy(update={"distilled": distilled})
         located._folder = folder
         return located
+
+    @property
+    def shared_traits(self) -> tuple[str, ...]:
+        """The names of those that every one of its agents has."""
+        own = [set(person.traits) for person in self.participants] or [set()]
+        return tuple(sorted({*self.traits, *set.intersection(*own)}))
 
     @property
     def has_traits(self) -> bool:

@@ -87,6 +87,7 @@ def counts_by_definition(
         own = given.get("llm") or {}
         parts = [given.get(key) for key in ("scripted", "traits", "participants", "persona")]
         parts += [given.get("policy"), given.get("rules", {}).get(model), own.get("model")]
+        parts.append(given.get("distilled", {}).get("fingerprint"))
         return json.dumps(parts, sort_keys=True), shares[name], name
 
     order = sorted(shares, key=definition) if len(shares) > 1 else list(shares)

@@ -1,8 +1,10 @@
 """What a new run must pass before its first call. Stored runs go on without these checks."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from coopsim.agents.distilled_notes import settings_outside
 from coopsim.compat import as_of
 from coopsim.configs.files.templates import rehearsal
 from coopsim.configs.models.shared import RunConfig
@@ -33,6 +35,8 @@ def check_new_run(config: RunConfig) -> None:
 
 
 def preflight(config: RunConfig) -> None:
+    for note in settings_outside(config):
+        warnings.warn(note, stacklevel=1)
     if config.kind.check_size:
         config.kind.check_size(config)
     formats = {role: llm.chat_format for role, llm in config.roles.items()}

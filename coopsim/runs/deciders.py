@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from coopsim.configs.distilled import distilled_from
 from coopsim.configs.models.shared import language_models
 
 DECIDERS = {
@@ -10,6 +11,7 @@ DECIDERS = {
     "llm": "a language model",
     "scripted": "a script",
     "python": "a Python policy",
+    "distilled": "a distilled policy",
 }
 
 
@@ -17,6 +19,7 @@ def who_decides(config: Mapping[str, Any], deciders: Iterable[str]) -> str:
     """The values of a `decided_by` column, in words."""
     words = {
         "llm": language_models(config),
+        "distilled": distilled_from(config),
         "scripted": "a test script",
         "python": "a Python policy",
         "rules": "rules",

@@ -17,6 +17,7 @@ from coopsim.agents.roster import default_rule_notes
 from coopsim.analysis.report.page import Page, section
 from coopsim.analysis.report.writing import write_page
 from coopsim.configs.checking import check, config_from
+from coopsim.configs.distilled import distilled_from
 from coopsim.configs.files.yaml import Document, read_document
 from coopsim.configs.layering import layer
 from coopsim.configs.models.shared import RunConfig
@@ -76,6 +77,8 @@ def plan_probe(personality: str, config: str | None, overrides: Mapping[str, Any
 
     (subject,) = build(next(iter(scenes)), personality).personalities.values()
     played = load_policy(subject).models if subject.policy else scenes
+    if subject.distilled:
+        played = tuple(model for model in scenes if build(model, personality).weights_of(subject))
     sides = {}
     for model in sorted(scenes.keys() & {*played}):
         for side, population in zip(_SIDES, (personality, "unspecified"), strict=True):
@@ -233,4 +236,6 @@ def _page(
 def _decider(config: RunConfig) -> str:
     personality = config.personalities[next(iter(config.population))]
     decider, llm = config.decider(personality), config.llm_of(personality)
+    if decider == "distilled":
+        return distilled_from(config.model_dump())
     return llm.model if decider == "llm" and llm else DECIDERS[decider]

@@ -9,6 +9,7 @@ from typing import Any
 from coopsim.agents.expected_calls import Range
 from coopsim.analysis.report.conditions import who_took_part
 from coopsim.analysis.report.page import Caution, Page, Table
+from coopsim.configs.distilled import OUTSIDE, distilled_from
 from coopsim.kinds import kind_named
 from coopsim.llm.pricing import dollars
 from coopsim.runs.deciders import DECIDERS
@@ -96,7 +97,8 @@ def describe_run(run: Run) -> list[str]:
     if steps.empty:
         return [f"  {config['model']}, seed {config['seed']}: no step was taken"]
     deciders = who_took_part(run, ["decided_by"])["decided_by"].unique()
-    by = " and ".join(sorted(DECIDERS[decider] for decider in deciders))
+    words = DECIDERS | {"distilled": distilled_from(config)}
+    by = " and ".join(sorted(words[decider] for decider in deciders))
     measures = kind_named(config["model"]).measures
     name, label = next(iter(measures.labels.items()))
     mean, what = measures.of_run(run).measures[name], label.lower().removesuffix(" rate")
@@ -126,6 +128,13 @@ def describe_warnings(report: Path) -> list[str]:
     return [f"  {textwrap.shorten(text, 400)}" for text in texts]
 
 
+def _describe_outside(result: Run | Sweep) -> list[str]:
+    """A report has these among its warnings."""
+    runs = [result] if isinstance(result, Run) else result.iter_runs()
+    notes = dict.fromkeys(note for run in runs for note in run.manifest.get("notes", ()))
+    return [f"  Warning: {note}" for note in notes if note.startswith(OUTSIDE)][:_MOST_WARNINGS]
+
+
 def describe_result(result: Run | Sweep) -> str:
     if isinstance(result, Run):
         lines = describe_run(result)
@@ -134,7 +143,7 @@ def describe_result(result: Run | Sweep) -> str:
         lines = [f"  {state}", *_describe_usage(result.manifest)]
     report = result.path / "report.html"
     fresh = is_fresh(report)
-    lines += describe_warnings(report) if fresh else []
+    lines += describe_warnings(report) if fresh else _describe_outside(result)
     last = f"Report: {report}" if fresh else f"For a report: coopsim report {result.path}"
     return "\n".join([f"Results: {result.path}", *lines, last])
 

@@ -174,9 +174,10 @@ class LivePlayback(SessionPlayback):
         self._config, self._written, self.cursor = config, self.form.address(), None
 
     def _retake_steps(self, address: Mapping[str, str]) -> None:
-        """Only rules give the same steps again, and a link must never run code or spend money."""
+        """Rules and weights give the same steps again. A link must never run code or pay."""
         config, step = self._config, whole_number(address.get("step"))
-        if step is not None and {*map(config.decider, config.personalities.values())} == {"rules"}:
+        deciders = {*map(config.decider, config.personalities.values())}
+        if step is not None and deciders <= {"rules", "distilled"}:
             reached = min(whole_number(address.get("of")) or step, config.last_step)
             self.go(address)
             self.session.retrace(reached)

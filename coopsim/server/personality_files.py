@@ -26,7 +26,9 @@ def _path_of(name: str, workspace: Workspace) -> Path:
 
 def is_editable(personality: Personality, workspace: Workspace) -> bool:
     own = personality.folder == workspace.own_personalities.resolve()
-    beyond_the_page = personality.llm or personality.policy or personality.participants
+    beyond_the_page = (
+        personality.llm or personality.policy or personality.participants or personality.distilled
+    )
     return own and not beyond_the_page and _path_of(personality.name, workspace).is_file()
 
 

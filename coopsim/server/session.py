@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from coopsim.agents.roster import default_rule_notes
+from coopsim.configs.distilled import OUTSIDE
 from coopsim.configs.models.shared import RunConfig
 from coopsim.llm.client import Client, Interrupted
 from coopsim.llm.journal import Journal
@@ -189,6 +190,8 @@ class Session:
             with self._changed:
                 self._wanted = max(self._wanted - (not again), 0) if model.running else 0
                 self.source.last_step = model.steps
+                met = (f"{note}." for note in client.notes.copy() if note.startswith(OUTSIDE))
+                self.source.notes = list(dict.fromkeys([*self.source.notes, *met]))
         except Interrupted:
             pass
         except Exception as error:

@@ -11,5 +11,5 @@ def trigonometry_of(config: RunConfig) -> Trigonometry:
 
 def portable_if_journalled(config: RunConfig) -> Trigonometry:
     """A journal answers only the very trajectory that it recorded, wherever that is retraced."""
-    by_policy = any(personality.policy for personality in config.personalities.values())
+    by_policy = any(each.policy or each.distilled for each in config.personalities.values())
     return PORTABLE if by_policy or config.roles else NATIVE

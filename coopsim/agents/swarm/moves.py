@@ -26,6 +26,7 @@ class Moves:
     deliberation: NDArray[np.object_] | None = None
     retried: int = 0  # replies that were unreadable, and were asked for again
     messages_cut: int = 0
+    unfamiliar: int = 0  # distilled agents in situations outside what they learned
 
     @classmethod
     def none(cls, size: int, status: int = OK) -> "Moves":

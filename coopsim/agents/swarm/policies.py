@@ -1,4 +1,4 @@
-"""How the swarm's agents decide: by rules, by a language model, or by a Python policy."""
+"""How the swarm's agents decide: by rules, a language model, distilled weights or Python."""
 
 from dataclasses import dataclass, field
 
@@ -9,6 +9,7 @@ from coopsim.agents.prompts import shortened
 from coopsim.agents.python_policy import JournalledPolicy
 from coopsim.agents.roster import Roster
 from coopsim.agents.swarm.dialogues import Answer, SwarmDialogues
+from coopsim.agents.swarm.distilled.policy import DistilledAgents
 from coopsim.agents.swarm.moves import OK, UNREADABLE, Moves
 from coopsim.agents.swarm.rules import moves_by_rules
 from coopsim.agents.swarm.scene import Scene
@@ -37,6 +38,7 @@ class SwarmPolicies:
             for personality, members in roster.groups()
             if personality.policy
         ]
+        self.distilled = DistilledAgents(roster, client)
         self._dialogues = SwarmDialogues(config, client)
         self.prompted = np.flatnonzero(np.isin(roster.decided_by, ["llm", "scripted"]))
         self.unreadable_reply = ""  # the latest, to show
@@ -46,6 +48,8 @@ class SwarmPolicies:
             moves = moves_by_rules(scene, self._cooperators, self._defectors)
         else:
             moves = Moves.none(scene.roster.size)
+        if self.distilled:
+            self.distilled.decide(scene, moves)
         for policy, members in self._python:
             decisions = policy.decide(scene.observe(members))
             for index, decision in zip(members.tolist(), decisions, strict=True):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from coopsim.configs.controls import ORIGINAL, VARIANT
+from coopsim.configs.distilled import distilled_from
 from coopsim.configs.models.shared import language_models
 from coopsim.kinds import kind_named
 from coopsim.kinds.record import Kind
@@ -23,6 +24,7 @@ DECIDERS = {
     "scripted": "scripted test backend",
     "rules": "rules",
     "python": "Python policy",
+    "distilled": "distilled policy",
 }
 Item = TypeVar("Item")
 
@@ -90,6 +92,7 @@ class Condition:
     @property
     def decided_by(self) -> str:
         names = DECIDERS | {"llm": language_models(self.config)}
+        names["distilled"] = distilled_from(self.config)
         return " and ".join(names[kind] for kind in self.deciders)
 
     def over_trials(self, measures: Sequence[str]) -> dict[str, float]:

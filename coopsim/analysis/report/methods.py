@@ -7,6 +7,7 @@ from typing import Any
 from coopsim.analysis.report.conditions import Condition, originals
 from coopsim.analysis.report.design import Design
 from coopsim.analysis.report.page import Content, listing
+from coopsim.configs.distilled import stored_distilled
 from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.shared import player_models
 
@@ -32,6 +33,7 @@ def methods(conditions: Sequence[Condition], designs: Sequence[Design] = ()) -> 
     parts = [
         conditions[0].kind.methods([condition.config for condition in conditions]).design(),
         _population(conditions),
+        _distilled(conditions),
         _language_models([condition for condition in originals(conditions) if condition.prompted]),
         _pairing(conditions),
         *(_tests(d) for d in designs if any(c is conditions[0] for c in d.conditions)),
@@ -58,6 +60,16 @@ def _population(conditions: Sequence[Condition]) -> str:
     return f"The population was {people}." + (
         f" Decisions came from: {deciders}." if deciders else ""
     )
+
+
+def _distilled(conditions: Sequence[Condition]) -> str:
+    sentences = dict.fromkeys(
+        f"The decisions of {name} were sampled from small neural networks that had been fitted to "
+        f"decisions of {block['teacher']} (weights {block['fingerprint']}); no model was asked."
+        for condition in conditions
+        for name, block in stored_distilled(condition.config).items()
+    )
+    return " ".join(sentences)
 
 
 def _language_models(conditions: Sequence[Condition]) -> str:
@@ -92,7 +104,7 @@ def _characters(configs: Sequence[StoredConfig]) -> str:
         for config in configs
         for name, personality in config["personalities"].items()
         if config["population"].get(name)
-        and not (personality.get("scripted") or personality.get("policy"))
+        and not any(map(personality.get, ("scripted", "policy", "distilled")))
     )
     return f" The prompts described {listing(told, 12)}." if told else ""
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from coopsim.analysis.report.conditions import Condition
 from coopsim.analysis.report.page import Caution, Content, Table, among, listing
+from coopsim.configs.distilled import OUTSIDE
 from coopsim.configs.models.shared import player_models
 
 _NOT_A_MODEL = {
@@ -81,7 +82,7 @@ def provenance(conditions: Sequence[Condition]) -> Iterator[Content]:
     for text, names in changes.items():
         yield Caution(text + where(names))
     for note, names in notes.items():
-        yield note + where(names)
+        yield (Caution if note.startswith(OUTSIDE) else str)(note + where(names))
     for key, count in troubles.items():
         if count:
             yield (Caution if key in ("cut_off", "blocked") else str)(

@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 from coopsim.compat import NEWEST_EDITION, as_of
 from coopsim.configs.block import BadKey, Block, Whole, plain_key
 from coopsim.configs.controls import Control
+from coopsim.configs.distilled import Distilled, Weights
 from coopsim.configs.llm import SAMPLING_KEYS, BudgetConfig, LlmConfig
 from coopsim.configs.offers import Asking
 from coopsim.configs.packs import Pack, Turns, turn_placeholders
@@ -18,7 +19,7 @@ from coopsim.kinds import kind_named
 from coopsim.kinds.record import Kind
 
 MAX_AGENTS = 1_000_000
-Decider = Literal["rules", "llm", "scripted", "python"]
+Decider = Literal["rules", "llm", "scripted", "python", "distilled"]
 
 
 def for_a_script(personalities: Mapping[str, Personality]) -> dict[str, Personality]:
@@ -38,7 +39,7 @@ def player_models(stored: Mapping[str, Any]) -> dict[str, str]:
     models = {}
     for name, share in stored["population"].items() if stored.get("llm") else ():
         personality = stored["personalities"][name]
-        if share and not (personality.get("policy") or personality.get("scripted")):
+        if share and not any(map(personality.get, ("policy", "scripted", "distilled"))):
             own = personality.get("llm") or {}
             default = "script" if own.get("backend") == "scripted" else stored["llm"]["model"]
             models[name] = own.get("model", default)
@@ -63,6 +64,7 @@ class RunConfig(Block):
     pack: ClassVar[type[Pack] | None] = None  # of its `prompts` key
     rule_type: ClassVar[Any] = str  # what a personality's `rules` may say for this model
     default_rule: ClassVar[str] = "the model's default rule"
+    weights_type: ClassVar[type[Weights] | None] = None  # of a personality distilled for it
     # Names that a key takes in place of a long value.
     named_values: ClassVar[dict[str, dict[str, Any]]] = {}
     # Keys that may name a CSV file, and what reads it into the key's value.
@@ -135,9 +137,18 @@ class RunConfig(Block):
     def decider(self, personality: Personality) -> Decider:
         if personality.policy is not None:
             return "python"
+        if personality.distilled:
+            return "distilled" if self.weights_of(personality) else "rules"
         if personality.scripted or (llm := self.llm_of(personality)) is None:
             return "rules"
         return "scripted" if llm.backend == "scripted" else "llm"
+
+    def weights_of(self, personality: Personality) -> Weights | None:
+        """If it was distilled for this model."""
+        distilled = personality.distilled
+        if isinstance(distilled, Distilled) and distilled.model == self.model:
+            return distilled.learned
+        return None
 
     def llm_of(self, personality: Personality) -> LlmConfig | None:
         """The study's block, with the personality's own laid over it."""
@@ -182,6 +193,9 @@ class RunConfig(Block):
             if self.population[name] and not count:
                 raise BadKey("population", f"{name}'s share is too small to give it one agent")
         for personality in self.personalities.values():
+            weights, name = self.weights_of(personality), personality.name
+            if weights and (lacks := {*weights.traits} - {*personality.shared_traits}):
+                raise BadKey("population", f"{name}'s weights need the trait {min(lacks)}")
             try:
                 self.llm_of(personality)
             except ValidationError as error:

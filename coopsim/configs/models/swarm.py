@@ -9,6 +9,7 @@ from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_k
 from coopsim.configs.controls import LabelsControl, OrderControl, WordingControl
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig
 from coopsim.configs.models.swarm_pack import SwarmPack
+from coopsim.configs.models.swarm_weights import SwarmWeights
 from coopsim.configs.offers import Asking
 from coopsim.configs.packs import (
     Turns,
@@ -51,6 +52,7 @@ class SwarmConfig(RunConfig):
     default_population = "big-five"
     pack = SwarmPack
     rule_type = SwarmRule
+    weights_type = SwarmWeights
     default_rule = "a tolerance drawn uniformly from [0, 1]"
     built_in_controls = (
         WordingControl("default", "concise", "formal", "neutral"),
@@ -128,7 +130,7 @@ class SwarmConfig(RunConfig):
         deciders = {self.decider(self.personalities[name]) for name, n in self.counts.items() if n}
         if not self.roles:
             idle |= {"unreadable", "deliberation", "memory_form", "max_note_length"}
-        if deciders == {"rules"}:
+        if deciders <= {"rules", "distilled"}:
             idle |= {"messages", "neighbor_order", "max_message_length"}
         if self.memory_form == "impressions" and deciders <= {"llm", "scripted"}:
             idle.add("memory_length")

@@ -59,7 +59,7 @@ def _bytes_a_pair(config: SwarmConfig, games: int) -> float:
     observing = sum(
         share
         for name, share in config.population.items()
-        if config.decider(config.personalities[name]) != "rules"
+        if config.decider(config.personalities[name]) not in ("rules", "distilled")
     )
     return _PAIR_BYTES + games * _GAME_BYTES + observing * _OBSERVED_BYTES * (1 + games)
 

@@ -226,6 +226,8 @@ class SwarmModel(CoopModel[SwarmConfig]):
             "mutations": int(self.mutated.sum()),
             "retried": self.moves.retried,
         }
+        if self.policies.distilled:
+            totals["unfamiliar"] = self.moves.unfamiliar
         if self.config.messages:
             totals["messages_cut"] = self.moves.messages_cut
         if self.config.with_impressions:

@@ -100,16 +100,17 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
     who, config = source.roster.loc[agent_id], source.config
     row = {name: column[agent_id - 1] for name, column in source.rows(step).items()}
     neighbors, by_rules = neighbors_of(source, step, agent_id), who["decided_by"] == "rules"
+    asked = who["decided_by"] not in ("rules", "distilled")
     personality = config["personalities"].get(who["personality"], {})
     personas = {each["id"]: each["persona"] for each in personality.get("participants", ())}
     participant = who.get("participant")
     move = f"{number(row['move_distance'], 1)} at {number(row['move_direction'], 0)}°"
-    words = {} if by_rules else _words_on(source, step, agent_id, neighbors)
+    words = _words_on(source, step, agent_id, neighbors) if asked else {}
     form = config["memory_form"] if who["decided_by"] in ("llm", "scripted") else "records"
     records = form != "impressions" and config["memory_length"] > 0
     if not records:
         neighbors = [neighbor._replace(history=()) for neighbor in neighbors]
-    calls, no_calls = ([], "") if by_rules or not step else source.shown_calls(step, agent_id)
+    calls, no_calls = source.shown_calls(step, agent_id) if asked and step else ([], "")
     facts = {
         "Score": number(row["score"]),
         "This step": number(row["payoff"]),
@@ -127,6 +128,7 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
         "decider": _decider(who, source),
         "outlook": _outlook(who, neighbors, row["strategy"]) if by_rules else "",
         "by_rules": by_rules,
+        "distilled": who["decided_by"] == "distilled",
         "traits": [
             {"name": str(name).removeprefix("trait_"), "value": round(float(value), 2)}
             for name, value in who.items()
@@ -143,7 +145,7 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
         "absent": _absent_view(source, step, agent_id, records=records, notes=form != "records"),
         "calls": calls,
         "no_calls": no_calls,
-        "reasonings": [] if by_rules else _reasonings(source, step, agent_id - 1),
+        "reasonings": _reasonings(source, step, agent_id - 1) if asked else [],
     }
 
 
@@ -152,6 +154,9 @@ def _decider(who: pd.Series, source: Timeline) -> str:
         return f"Decided by {player_models(source.config)[who['personality']]}."
     if who["decided_by"] == "scripted":
         return "Decided by a test script, not a language model."
+    if who["decided_by"] == "distilled":
+        teacher = source.config["personalities"][who["personality"]]["distilled"]["teacher"]
+        return f"Decided by a policy distilled from {teacher}."
     if who["decided_by"] == "python":
         policy = source.config["personalities"][who["personality"]]["policy"]
         return f"Decided by the Python policy {policy}."

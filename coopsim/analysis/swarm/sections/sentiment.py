@@ -20,6 +20,7 @@ from coopsim.analysis.swarm.sentiment_model import MODEL, SentimentScorer
 from coopsim.analysis.text.language import foreign_language
 
 _LEAST_A_TRIAL, _TEXTS_FOR_LANGUAGE = 20, 200
+_SILENT = {"rules", "distilled"}
 
 
 def sentiment(
@@ -29,9 +30,11 @@ def sentiment(
     keywords: Sequence[str] = KEYWORDS,
 ) -> Iterator[Content]:
     """`sample` is the sentences to score in each condition and phase: None for all, 0 for none."""
-    speaking = [c for c in conditions if set(c.deciders) - {"rules"} and c.first.last_step]
+    speaking = [c for c in conditions if set(c.deciders) - _SILENT and c.first.last_step]
     if not speaking:
-        raise NotApplicable("agents that follow rules give no reasoning to score.")
+        raise NotApplicable(
+            "distilled agents and agents that follow rules give no reasoning to score."
+        )
     if sample == 0:
         raise NotApplicable("the sentiment sample was set to 0.")
     yield from detail_note(speaking)
@@ -46,7 +49,7 @@ def sentiment(
             agents = trial.run.read_agents(["step", "decided_by", "reasoning", "status"])
             seed = trial.run.config["seed"]
             for decider, own in agents.groupby("decided_by", observed=True):
-                if decider != "rules":
+                if decider not in _SILENT:
                     phases = trial_sentiment(own, score, sample=quota, seed=seed, keywords=keywords)
                     for phase, one in phases.items():
                         found.setdefault((decider, phase), []).append(one)

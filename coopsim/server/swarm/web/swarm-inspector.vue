@@ -35,6 +35,7 @@
       <p v-if="agent.absent.remark" class="hint">{{ agent.absent.remark }}</p>
     </div>
     <p v-else-if="agent.by_rules" class="hint">A rule decides for this agent, so it gets no prompt and gives no reasoning.</p>
+    <p v-else-if="agent.distilled" class="hint">Distilled weights decide for this agent, so it gets no prompt and gives no reasoning.</p>
     <p v-else-if="!agent.step" class="hint">Nothing has been asked of it at step 0.</p>
     <div v-else-if="shown === 'Prompt'">
       <p class="hint">Asked on the state of step {{ agent.step - 1 }}, to decide step {{ agent.step }}.

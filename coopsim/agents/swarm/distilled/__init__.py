@@ -1,0 +1,1 @@
+"""Agents that play by weights learned from a language model's decisions."""

@@ -1,0 +1,1 @@
+"""Learning weights from a swarm's decisions, and how far they can be trusted."""

@@ -1,0 +1,1 @@
+"""`coopsim distil`: from runs, CSV files or questions to a personality."""

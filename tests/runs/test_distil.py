@@ -1,0 +1,271 @@
+"""Distilling: what is learned, from runs, CSV files and questions, and what is refused."""
+
+import json
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import coopsim
+from coopsim import InputError, RunStopped, SwarmModel
+from coopsim.agents.swarm.distilled.features import Surroundings
+from coopsim.agents.swarm.distilled.pupil import DRAWS, Pupil
+from coopsim.analysis.swarm.distil.examples import Examples
+from coopsim.analysis.swarm.distil.learning import learn
+from coopsim.configs.models.swarm_weights import FEATURES, LANDMARKS, WORLD
+from coopsim.configs.personality import read_personality
+from coopsim.llm.backend import Request
+from coopsim.runs.swarm.distil import command
+from coopsim.runs.swarm.distil.command import distil, find_sources
+from coopsim.testing import ScriptedBackend
+from tests import calling, fickle
+from tests.needs import need_shared
+
+WORLD_OF_TESTS = {"model": "swarm", "n_agents": 20, "width": 200, "steps": 12, "memory_length": 3}
+GEMINI = {"width": 100, "radius": 20, "max_speed": 10, "mutation": 0.03, "memory_length": 0}
+ABOUT = {"teacher": "a coin", "traits": (), "settings": {}}
+
+
+def asked(folder, script=fickle.reply, **keys):
+    config = WORLD_OF_TESTS | {"seed": 1, "llm": {"backend": "scripted"}} | keys
+    return coopsim.run(
+        config, folder, backend=ScriptedBackend(script), report=False, progress=False
+    )
+
+
+def distilled(paths, out, tests=(), personality=None, rounds=2, **overrides):
+    sources = find_sources(paths, tests, overrides, personality, rounds)
+    return "\n".join(distil(*sources, out, report=False, progress=False))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    def sometimes_unreadable(request: Request):
+        return "no idea" if request.seed % 10 == 0 else fickle.reply(request)
+
+    return asked(tmp_path_factory.mktemp("real") / "run", sometimes_unreadable)
+
+
+def as_csv(run, path, change=lambda table: table):
+    columns = "^(step|agent_id|x|y|strategy|move_.*|status|trait_.*)$"
+    change(run.agent_vars.filter(regex=columns)).to_csv(path, index=False)
+    return path
+
+
+def lesson_of(path, **overrides):
+    (lesson,) = find_sources([path], [], overrides)[0].lessons()
+    return lesson
+
+
+def test_features_are_those_of_the_observation():
+    model = fickle.FickleSwarm(n_agents=40, width=250, memory_length=3, rng=2)
+    for _ in range(6):
+        model.step()
+    seen = Surroundings(model.scene(7)).of(np.arange(40), {}, ())
+    for observation, inputs, bearings in zip(model.observe(), *seen, strict=True):
+        near, found = observation.neighbors, dict(zip(FEATURES, inputs, strict=False))
+        games = [[g.own_strategy + g.other_strategy for g in each.history] for each in near]
+        lapsed = [
+            n.strategy == "C" and {"CD", "DD"} & {*g} for n, g in zip(near, games, strict=True)
+        ]
+        expected = {
+            "defector_share": sum(each.strategy == "D" for each in near),
+            "lapsed_share": sum(map(bool, lapsed)),
+            "betrayed_share": sum("CD" in each for each in games),
+            "exploited_share": sum("DC" in each for each in games),
+            "defected_two_before": sum(len(each) > 2 and each[2][1] == "D" for each in games),
+        }
+        for name, count in expected.items():
+            assert found[name] == pytest.approx(count / max(len(near), 1)), name
+        for landmark, kinds in {"nearest": "CD", "nearest_cooperator": "C"}.items():
+            angle = next((each.angle for each in near if each.strategy in kinds), np.nan)
+            assert bearings[LANDMARKS.index(landmark)] % 360 == pytest.approx(angle, nan_ok=True)
+
+
+def test_it_samples_allows_for_mutation_and_keeps_a_drift():
+    """Cooperation at 0.9 or 0.3, seen through flips of 0.2; half of all moves head for 60°."""
+    rng, size = np.random.default_rng(1), 4000
+    inputs = np.zeros((size, len(FEATURES) + len(WORLD)))
+    inputs[:, 0] = keen = rng.random(size) < 0.5
+    bearings = np.full((size, len(LANDMARKS)), np.nan)
+    bearings[:, 0] = rng.integers(360, size=size)
+    seen = (rng.random(size) < np.where(keen, 0.9, 0.3)) ^ (rng.random(size) < 0.2)
+    direction = np.where(rng.random(size) < 0.5, 60, bearings[:, 0] + 180)
+    distance = rng.choice([0.1, 1.0], size, p=[0.75, 0.25])
+    examples = Examples(inputs, bearings, seen, np.full(size, 0.2), distance, direction)
+    pupil = Pupil(learn(examples, ABOUT))
+    chose, distance, direction = pupil.decide(examples.situations, rng.random((DRAWS, size)))
+    assert (chose[keen].mean(), chose[~keen].mean()) == pytest.approx((0.9, 0.3), abs=0.05)
+    assert {*distance} == {0.1, 1.0}
+    assert (distance == 1).mean() == pytest.approx(0.25, abs=0.04)
+    for aim in (60, bearings[:, 0] + 180):
+        assert (abs((direction - aim + 180) % 360 - 180) < 4).mean() == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_run_and_its_csv_give_the_situations_that_the_model_was_shown(run, tmp_path):
+    lesson, rows = lesson_of(run.path), run.agent_vars.query("step > 0")
+    readable = rows[rows["status"] == "ok"]
+    assert 0 < lesson.unreadable == len(rows) - len(readable)
+    assert lesson.examples.cooperated.tolist() == (readable["chosen_strategy"] == "C").tolist()
+    prompts = run.calls.set_index(["step", "agent_id"])["prompt"]
+    prompts = prompts[list(zip(readable["step"], readable["agent_id"], strict=True))]
+    neighbors = np.expm1(lesson.examples.feature("neighbors"))
+    assert neighbors == pytest.approx(prompts.str.count('"angle":').to_numpy())
+    games = np.expm1(lesson.examples.feature("games")) * neighbors
+    assert games == pytest.approx(prompts.str.count('"they":').to_numpy())
+
+    path = as_csv(run, tmp_path / "run.csv", lambda table: table.sample(frac=1, random_state=1))
+    other = lesson_of(path, width=200, radius=50, max_speed=20, memory_length=3).examples
+    assert other.inputs == pytest.approx(lesson.examples.inputs)
+    assert other.cooperated.tolist() == (readable["strategy"] == "C").tolist()
+    assert ({*other.flip}, {*lesson.examples.flip}) == ({0.03}, {0})
+
+
+def test_gemini_is_predicted_better_than_by_keeping(tmp_path):
+    files = sorted(need_shared("outside/gemini-swarm").glob("*.csv"))
+    gains = []
+    for held_out in files:
+        rest, out = [f for f in files if f != held_out], tmp_path / f"{held_out.stem}.yaml"
+        distilled(rest, out, [held_out], **GEMINI)
+        loss = pd.read_csv(tmp_path / f"{out.stem}-fidelity.csv", index_col="predictor")["log_loss"]
+        assert list(loss.index) == ["distilled", "keep", "majority"]
+        switched = [_switches(file) for file in rest]
+        rate, tested = pd.concat(switched).mean(), _switches(held_out)
+        keep = -np.log(np.where(tested, rate, 1 - rate)).mean()
+        assert loss["keep"] == pytest.approx(keep, abs=1e-3)
+        gains.append(1 - loss["distilled"] / keep)
+    assert np.mean(gains) >= 0.3
+
+
+def _switches(file):
+    table = pd.read_csv(file)
+    before = table.groupby("agent_id")["strategy"].shift()
+    return (table["strategy"] != before)[before.notna() & (table["status"] == "ok")]
+
+
+def test_the_command_writes_a_personality_and_a_whole_report(run, tmp_path):
+    other, out = asked(tmp_path / "other", seed=2), tmp_path / "pupil.yaml"
+    outcome = calling.coopsim("distil", run.path, "--test", other.path, "--out", out)
+    assert outcome.status == 0, outcome.err
+    assert "pupil is distilled from a test script" in outcome.out
+    personality = read_personality(out)
+    assert personality.traits == SwarmModel().config.personalities["big-five"].traits
+    assert str(tmp_path.parent) not in out.read_text() + personality.distilled.weights
+    pages = tmp_path / "pupil-fidelity"
+    assert {path.stem for path in pages.glob("*.svg")} == {"calibration", "swarms", "traits"}
+    real = pd.read_csv(pages / "swarms.csv", index_col="measure")["real"]
+    played = other.model_vars[1:]
+    assert real["Cooperation rate"] == pytest.approx(played["cooperation_rate"].mean())
+    assert real["Volatility of neighbours"] == pytest.approx(played["mean_neighbors"].std())
+    again = calling.coopsim("distil", run.path, "--out", out)
+    assert (again.status, "already exists" in again.err) == (2, True)
+
+
+def test_a_lone_run_and_unseen_messages_are_warned_of(tmp_path):
+    talking = asked(tmp_path / "run", None, messages=True, steps=4)
+    said = distilled([talking.path], tmp_path / "pupil.yaml")
+    assert "Warning: With one run, no whole run could be held out" in said
+    assert "Warning: pupil: its teacher also decided by its neighbours' messages" in said
+    assert "messages" in read_personality(tmp_path / "pupil.yaml").distilled.learned.cautions[0]
+
+
+def test_unlike_teachers_are_not_blended(run, tmp_path):
+    people = {"saint": {"persona": "You forgive."}, "cynic": {"persona": "You trust nobody."}}
+    population = {"saint": 2, "cynic": 1, "always-defect": 1}
+    mixed = asked(tmp_path / "mixed", None, personalities=people, population=population, steps=2)
+    with pytest.raises(InputError, match=r"differ in their persona.*--personality"):
+        find_sources([mixed.path], [], {})
+    (lesson,) = find_sources([mixed.path], [], {}, "cynic")[0].lessons()
+    assert lesson.examples.size == 5 * 2
+    plain = asked(tmp_path / "plain", None, population="unspecified", steps=1)
+    with pytest.raises(InputError, match="differ in their traits"):
+        find_sources([run.path], [plain.path], {})
+    with pytest.raises(InputError, match="given twice"):
+        find_sources([run.path], [run.path], {})
+    noting = asked(tmp_path / "noting", None, memory_form="impressions", steps=1)
+    with pytest.raises(InputError, match="only its own notes"):
+        find_sources([noting.path], [], {})
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda t: t, {"width": 200}, "add --set radius="),
+        (lambda t: t, {"width": 300, "radius": 50}, r"check width \(300\)"),
+        (lambda t: t.assign(move_direction=np.radians(t["move_direction"])), None, "in degrees"),
+        (lambda t: t.drop(columns="x"), None, "no column x"),
+        (lambda t: t.drop(index=45), None, "step 2 has rows for 19 of the 20"),
+        (lambda t: t[t["step"] != 3], None, "step 3 is missing"),
+        (lambda t: pd.concat([t, t]), None, "line 262: repeats a step"),
+        (lambda t: t.assign(strategy="maybe"), None, "line 2: 'maybe' is none of C, D"),
+        (lambda t: t.assign(trait_openness=4), None, "between 0 and 1"),
+    ],
+)
+def test_a_faulty_csv_is_refused(run, tmp_path, change, settings, message):
+    path = as_csv(run, tmp_path / "run.csv", change)
+    with pytest.raises(InputError, match=message):
+        find_sources([path], [], settings or {"width": 200, "radius": 50})
+
+
+@pytest.fixture
+def study(tmp_path):
+    """A config whose scripted model is the stand-in, and the mock that counts its calls."""
+    config = WORLD_OF_TESTS | {"llm": {"backend": "scripted"}, "steps": 30}
+    (tmp_path / "study.yaml").write_text(json.dumps(config))
+    script = mock.Mock(side_effect=fickle.reply)
+    with mock.patch("coopsim.llm.backends.scripted._readable_at_random", script):
+        yield tmp_path / "study.yaml", script
+
+
+def test_the_stand_in_reads_its_prompt_as_its_fast_twin_reads_the_scene(run):
+    model = SwarmModel(n_agents=30, width=200, memory_length=3, rng=1, backend=ScriptedBackend())
+    for _ in range(4):
+        model.step()
+    expected, *_ = fickle.chances_and_moves(model.scene(5), np.random.default_rng(0))
+    with mock.patch.object(fickle, "chance", wraps=fickle.chance) as chance:
+        model.step()
+        for messages in model.calls.query("step == 5").sort_values("agent_id")["messages"]:
+            fickle.reply(mock.Mock(messages=messages, seed=0))
+    found = [fickle.chance(*call.args) for call in chance.call_args_list]
+    assert found == pytest.approx(expected, abs=0.02)  # a prompt rounds the traits
+
+
+def test_teaching_recovers_the_effect_of_memory(study, tmp_path):
+    (path, script), out = study, tmp_path / "pupil.yaml"
+    settings = {"budget.calls": 2000, "sweep": {"memory_length": [0, 3]}}
+    with mock.patch("coopsim.runs.swarm.distil.holding_out.FOLDS", 2):
+        distilled([path], out, **settings)
+    assert script.call_count == 2000
+    for length in (0, 3):
+        world, means = {"n_agents": 200, "width": 632, "steps": 30, "memory_length": length}, []
+        for model in fickle.FickleSwarm(**world, rng=1), SwarmModel(**world, rng=1, population=out):
+            model.run_model()
+            means.append(model.datacollector.get_model_vars_dataframe()["cooperation_rate"].mean())
+        assert (means[0] > 0.5) == (length == 0)
+        assert means[1] == pytest.approx(means[0], abs=0.12)
+
+
+def test_teaching_stops_at_its_budget_and_resumes_without_paying_twice(study, tmp_path):
+    (path, script), out = study, tmp_path / "pupil.yaml"
+    with pytest.raises(InputError, match=r"budget\.calls=20000"):
+        distilled([path], out)
+    plan = command.describe_plan(find_sources([path], [], {"budget.calls": 200}, None, 2)[0])
+    assert "200 questions" in plan
+    priced = {"budget.calls": 200, "llm.price": {"input": 100, "output": 0}}
+    with pytest.raises(RunStopped, match="budget is used up"):
+        distilled([path], out, **priced, **{"budget.usd": 8})
+    assert 0 < script.call_count < 200
+    assert not out.exists()
+    with pytest.raises(InputError, match=r"holds other teaching: .*radius was 50"):
+        distilled([path], out, **priced, radius=30)
+    assert "Teaching took 200 calls in 2 rounds" in distilled([path], out, **priced)
+    assert script.call_count == 200
+
+
+def test_teaching_stops_when_replies_are_unreadable(study, tmp_path):
+    path, script = study
+    script.side_effect = lambda request: "no idea"
+    with pytest.raises(RunStopped, match="200 of 200 replies were unreadable"):
+        distilled([path], tmp_path / "pupil.yaml", **{"budget.calls": 1000})
+    assert script.call_count == 200
