@@ -250,6 +250,14 @@ def demo(out: Out = None) -> None:
 
 
 @app.command()
+def examples(out: Out = None) -> None:
+    """Copy two recorded studies by SmolLM3-3B, to read, replay or report on without a model."""
+    from coopsim.runs.examples import copy_examples, describe_examples
+
+    print(describe_examples(copy_examples(out or Path("runs/examples"))))
+
+
+@app.command()
 def serve(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Saved runs.")] = None,
     config: BaseConfig = None,

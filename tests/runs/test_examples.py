@@ -1,6 +1,7 @@
 """The recordings that ship with coopsim replay, and are what their presets would ask."""
 
 import re
+import shutil
 
 import pytest
 
@@ -10,6 +11,7 @@ from coopsim.configs.study.identity import experiment
 from coopsim.configs.study.plan import load_study
 from coopsim.runs.examples import EXAMPLES, RECORDED_MODEL, RECORDINGS, replay_examples
 from coopsim.runs.folder.manifest import stored_config
+from tests.calling import assert_same_tables, coopsim
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -32,6 +34,33 @@ def test_the_recorded_model_responds_to_the_payoffs():
     matrix = cooperation_matrix(decisions)
     assert matrix.shape == (11, 11) and decisions["letter_mass"].min() > 0.5
     assert matrix.loc[10, 5] > matrix.loc[0, 15] + 0.1  # harmony against the prisoner's dilemma
+
+
+def test_examples_are_copied_once_and_need_no_model(tmp_path):
+    for _ in range(2):
+        done = coopsim("examples", "--out", tmp_path)
+        assert done.status == 0 and "recordings" in done.out
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(EXAMPLES)
+    for name in EXAMPLES:
+        assert_same_tables(tmp_path / name, RECORDINGS / name)
+        assert coopsim("run", name, "--out", tmp_path / name, "--no-report").status == 0
+
+
+@pytest.mark.parametrize("obstacle", ["a run", "a file"])
+def test_examples_overwrite_nothing(obstacle, tmp_path):
+    own = tmp_path / "swarm-laptop"
+    if obstacle == "a run":
+        shutil.copytree(RECORDINGS / "dyadic-laptop", own)
+    else:
+        own.write_text("mine")
+    refused = coopsim("examples", "--out", tmp_path)
+    assert refused.status == 2 and "swarm-laptop: holds something else" in refused.complaint
+    assert list(tmp_path.iterdir()) == [own]
+
+
+def test_an_out_that_is_a_file_is_one_line(tmp_path):
+    (tmp_path / "file").touch()
+    assert "cannot write the examples" in coopsim("examples", "--out", tmp_path / "file").complaint
 
 
 def test_a_replay_that_is_interrupted_leaves_nothing(tmp_path, monkeypatch):
