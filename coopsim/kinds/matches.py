@@ -14,4 +14,5 @@ MATCHES = Kind(
     samples="coopsim.model.matches.samples:sample_observations",
     rehearsal="coopsim.model.matches.rehearsal:prompts_to_rehearse",
     export="coopsim.runs.matches.export:MatchExport",
+    view="coopsim.server.matches.view:MatchView",
 )

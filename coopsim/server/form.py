@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import reduce
-from typing import Any, get_args
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -36,7 +36,8 @@ class Form:
             self._base["llm"] = None  # so that no personality's file brings in a model
         if model != workspace.config.model:  # another model borrows what all understand
             shared = self._base.keys() & {"seed", "llm", "budget"}
-            self._base = {"model": model} | {key: self._base[key] for key in shared}
+            borrowed = {key: self._base[key] for key in shared}
+            self._base = {"model": model} | self._page.starts_with | borrowed
         if run is not None:
             models = {
                 key: self._base[key] for key in self._base.keys() & {"llm", "judge", "budget"}
@@ -50,7 +51,7 @@ class Form:
         self.values: dict[str, Any] = {key: self._get(key) for key in keys}
         for key in self.start.named_values.keys() & self.values.keys():
             named = self._base.get(key, type(self.start).model_fields[key].default)
-            self.values[key] = named if isinstance(named, str) else _OWN_VALUE
+            self.values[key] = named if self._is_named(key, named) else _OWN_VALUE
         if self.values["seed"] is None:
             self.values["seed"] = draw_seed()
         self.use_llm = (run or self.start).llm is not None
@@ -62,6 +63,14 @@ class Form:
 
     def _get(self, key: str) -> Any:
         return reduce(getattr, key.split("."), self.start)
+
+    def _is_named(self, key: str, value: Any) -> bool:
+        return isinstance(value, str) and value in self.start.named_values[key]
+
+    def _field(self, key: str) -> FieldInfo:
+        parent, _, name = key.rpartition(".")
+        block: BaseModel = self._get(parent) if parent else self.start
+        return type(block).model_fields[name]
 
     def _find_personalities(self) -> None:
         self.offered, self.problems = offered_personalities(
@@ -101,7 +110,7 @@ class Form:
 
     def fill(self, address: Mapping[str, str]) -> None:
         for key in address.keys() & self.values.keys():
-            is_switch = isinstance(self.values[key], bool)
+            is_switch = _type_of(self._field(key)) is bool and address[key] != ""
             self.set(key, address[key] == "True" if is_switch else address[key])
         if "use_llm" in address:
             self.set("use_llm", address["use_llm"] == "True")
@@ -143,10 +152,10 @@ class Form:
             raise InputError(f"population: the file of {name} is gone or has a fault")
         for name in (name for name, share in self.population.items() if not str(share).strip()):
             raise InputError(f"The share of {name} is blank. Give it a number, or remove it.")
-        for key, value in values.items():
-            field = type(self.start).model_fields.get(key)
-            if not str(value).strip() and not (field and field.default is None):
+        for key in [key for key, value in values.items() if not str(value).strip()]:
+            if "." in key or self._field(key).default is not None:
                 raise InputError(f"{key} is blank. Give it a number.")
+            values[key] = None
         chosen = {name: self.offered[name] for name in self.population}
         people = {"population": self._shares(), "personalities": chosen}
         config = config_from(settings | people | values)
@@ -195,21 +204,27 @@ class Form:
         return [self._control(key, hint) for key, hint in hints.items()]
 
     def _control(self, key: str, hint: str) -> View:
-        parent, _, name = key.rpartition(".")
-        block: BaseModel = self._get(parent) if parent else self.start
-        field, value = type(block).model_fields[name], self.values[key]
+        field, value, name = self._field(key), self.values[key], key.rpartition(".")[2]
+        value_type = _type_of(field)
         control: View = {"key": key, "name": name, "hint": hint, "value": _shown(value)}
         if names := self.start.named_values.get(key):
-            own = [] if isinstance(self._base.get(key, ""), str) else [_OWN_VALUE]
+            own = [_OWN_VALUE] * (key in self._base and not self._is_named(key, self._base[key]))
             return control | {"kind": "choice", "choices": [*names, *own]}
-        if choices := get_args(field.annotation):
+        if choices := get_args(value_type):
             return control | {"kind": "choice", "choices": list(choices)}
-        if field.annotation is bool:
+        if value_type is bool:
             return control | {"kind": "switch", "value": bool(value)}
         low, high = _bound(field, "ge", "gt"), _bound(field, "le", "lt")
-        usual = 1 if field.annotation is int else 0.01 if high == 1 else "any"
+        usual = 1 if value_type is int else 0.01 if high and 0.9 < high <= 1 else "any"
         step = (_ARROWS | self._page.arrows).get(key, usual)
         return control | {"kind": "number", "min": low, "max": high, "step": step}
+
+
+def _type_of(field: FieldInfo) -> Any:
+    """Of its values, None apart."""
+    options = get_args(field.annotation)
+    found = options[0] if type(None) in options else field.annotation
+    return get_args(found)[0] if get_origin(found) is Annotated else found
 
 
 def _bound(field: FieldInfo, *names: str) -> float | None:
@@ -218,7 +233,7 @@ def _bound(field: FieldInfo, *names: str) -> float | None:
 
 
 def _shown(value: Any) -> str:
-    return str(value).removesuffix(".0")
+    return "" if value is None else str(value).removesuffix(".0")
 
 
 def refuse_too_large(config: RunConfig) -> None:

@@ -27,6 +27,7 @@ class ModelView(ABC):
     controls: ClassVar[dict[str, str]] = {}
     llm_controls: ClassVar[dict[str, str]] = {}
     needs_llm: ClassVar[tuple[str, ...]] = ()  # keys that are dropped when rules decide
+    starts_with: ClassVar[dict[str, Any]] = {}  # where the server's config is another model's
     described: ClassVar[tuple[str, ...]] = ("seed",)  # keys shown beside a saved run
     described_with_llm: ClassVar[tuple[str, ...]] = ()
     animated: ClassVar[bool] = False

@@ -168,7 +168,8 @@ def _differences(a: SavedTimeline, b: SavedTimeline) -> list[View]:
 
 def _facts(source: SavedTimeline) -> list[tuple[str, str]]:
     config, page = source.config, view_of(source.config["model"])
-    facts = {key: str(config[key]).removesuffix(".0") for key in page.described}
+    given = [key for key in page.described if config[key] is not None]
+    facts = {key: str(config[key]).removesuffix(".0") for key in given}
     if payoffs := config.get("payoffs"):
         facts["payoffs"] = ", ".join(f"{name} {value:g}" for name, value in payoffs.items())
     facts["population"] = ", ".join(f"{n:,} {name}" for name, n in source.settings.counts.items())

@@ -76,10 +76,13 @@ class Timeline(ABC):
     def roster(self) -> pd.DataFrame:
         """Who the agents are, by agent id."""
 
-    def shown_calls(self, step: int, agent_id: int) -> tuple[list[View], str]:
+    def shown_calls(self, step: int, agent_id: int, **where: int) -> tuple[list[View], str]:
         """As the page shows them, or the reason why it cannot."""
         try:
-            return call_views(self.calls(step, agent_id)), ""
+            calls = self.calls(step, agent_id)
+            for column, value in where.items() if len(calls) else ():
+                calls = calls[calls[column] == value]
+            return call_views(calls), ""
         except CoopsimError:
             return [], f"Its prompts cannot be shown, as the run’s {JOURNAL} is missing or damaged."
 

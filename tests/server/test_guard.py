@@ -6,7 +6,7 @@ def test_a_page_can_send_events_but_not_call_python(monkeypatch):
     from ipyvue.VueTemplateWidget import Events
 
     from coopsim.server.guard import allow_events_only
-    from coopsim.server.page import App
+    from coopsim.server.widget import App
 
     monkeypatch.setattr(Events, "_handle_event", Events._handle_event)  # restored afterwards
     allow_events_only()

@@ -92,14 +92,15 @@ class Run(_Folder):
         columns: Sequence[str] | None = None,
     ) -> pd.DataFrame:
         """Part of `calls`, without holding the rest."""
-        names = list(CALL_COLUMNS if columns is None else columns)
-        for name in names:
-            if name not in CALL_COLUMNS:
-                raise InputError(f"calls have no column {name}" + suggest(name, CALL_COLUMNS))
+        known = [*CALL_COLUMNS, "match"]
+        for name in columns or ():
+            if name not in known:
+                raise InputError(f"calls have no column {name}" + suggest(name, known))
         if columns is not None and step is None and agent_id is None:
-            return pd.concat([calls[names] for calls in self.iter_calls()], ignore_index=True)
+            parts = [calls.reindex(columns=columns) for calls in self.iter_calls()]
+            return pd.concat(parts, ignore_index=True)
         with self._journal() as journal:
-            return journal.read(step=step, agent_id=agent_id)[names]
+            return journal.read(step=step, agent_id=agent_id).reindex(columns=columns)
 
     def iter_calls(self) -> Iterator[pd.DataFrame]:
         """`calls`, a few whole steps at a time."""

@@ -1,0 +1,81 @@
+"""The inspector of one match: its moves, messages and reasoning."""
+
+import math
+from itertools import takewhile
+
+import numpy as np
+
+from coopsim.analysis.matches.games import games_table
+from coopsim.server.timeline import Rows, Timeline
+from coopsim.server.wording import View
+
+_MOST_ROUNDS_LISTED = 200
+
+
+def match_view(source: Timeline, step: int, match: int, opened: int | None) -> View | None:
+    """The `opened` round comes with its calls."""
+    if not step or not (own := source.rows(1)["match"] == match).any():
+        return None
+    first = source.rows(1)
+    names, ids, game = first["personality"][own], first["agent_id"][own], str(first["game"][own][0])
+    payoffs = games_table(source.config).set_index("game").loc[game]
+    alike = (first["personality"] == names[0]) & (first["other_personality"] == names[1])
+    siblings = np.unique(first["match"][alike]).tolist()
+    rounds = (source.rows(each) for each in range(1, step + 1))
+    played = list(takewhile(lambda rows: match in rows["match"], rounds))
+    place, latest = siblings.index(match), played[-1]
+    return {
+        "id": match,
+        "game": game,
+        "players": [
+            {
+                "name": name,
+                "id": int(agent),
+                "score": f"{score:g}",
+                "label": label if prompted else None,
+            }
+            | {"payoffs": ", ".join(f"{key} {payoffs[whose + key]:g}" for key in "RSTP")}
+            for name, agent, score, label, prompted, whose in zip(
+                names,
+                ids,
+                latest["score"][latest["match"] == match],
+                first["cooperate_label"][own],
+                np.isin(first["decided_by"][own], ["llm", "scripted"]).tolist(),
+                ("", "other_"),
+                strict=True,
+            )
+        ],
+        "place": f"{place + 1:,} of {len(siblings):,} between these two",
+        "previous": siblings[place - 1] if place else None,
+        "next": siblings[place + 1] if place + 1 < len(siblings) else None,
+        "hidden": max(0, len(played) - _MOST_ROUNDS_LISTED),
+        "rounds": [
+            _round_view(source, rows, match, opened) for rows in played[-_MOST_ROUNDS_LISTED:][::-1]
+        ],
+    }
+
+
+def _round_view(source: Timeline, rows: Rows, match: int, opened: int | None) -> View:
+    seats = np.flatnonzero(rows["match"] == match).tolist()
+    number, asked = (
+        int(rows["round"][seats[0]]),
+        [s for s in seats if rows["decided_by"][s] != "rules"],
+    )
+    view: View = {"round": number, "has_calls": bool(asked), "calls": None}
+    view["sides"] = [
+        {
+            "chose": rows["strategy"][seat] or "U",
+            "flipped": rows["strategy"][seat] != rows["chosen_strategy"][seat],
+            "payoff": "–" if math.isnan(rows["payoff"][seat]) else f"{rows['payoff'][seat]:g}",
+            "message": rows["message"][seat] if "message" in rows else None,
+            "reasoning": rows["reasoning"][seat],
+        }
+        for seat in seats
+    ]
+    if number == opened:
+        shown = [
+            source.shown_calls(number, int(rows["agent_id"][seat]), match=match) for seat in asked
+        ]
+        view["calls"] = [call for calls, _ in shown for call in calls]
+        view["no_calls"] = max((reason for _, reason in shown), default="")
+    return view

@@ -1,0 +1,73 @@
+"""The table of payoffs between personalities, as far as the matches have got."""
+
+import math
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_hex
+
+from coopsim.analysis.matches.choice_models import game_payoffs
+from coopsim.analysis.matches.games import games_table
+from coopsim.analysis.matches.rounds import payoff_table
+from coopsim.server.timeline import Timeline
+from coopsim.server.wording import View, number, stat
+
+_COLORS = [to_hex(color) for color in matplotlib.colormaps["viridis"](np.linspace(0, 1, 101))]
+
+
+def rounds_so_far(source: Timeline, step: int, columns: Sequence[str]) -> pd.DataFrame:
+    rounds = [source.rows(each) for each in range(1, step + 1)] or [source.rows(0)]
+    return pd.DataFrame({name: np.concatenate([rows[name] for rows in rounds]) for name in columns})
+
+
+def match_panel(source: Timeline, step: int) -> View:
+    played = rounds_so_far(
+        source, step, ["match", "personality", "other_personality", "strategy", "payoff"]
+    )
+    names = [name for name, count in source.settings.counts.items() if count]
+    paid = played.dropna(subset="payoff").astype({"payoff": float})
+    pairs = played.groupby(["personality", "other_personality"])["match"].min().to_dict()
+    table = payoff_table(paid).reindex(index=names, columns=names)
+    payoffs = game_payoffs(games_table(source.config))
+    means = paid.groupby("personality")["payoff"].mean()
+
+    def cell(name: str, other: str) -> View:
+        value = table.at[name, other]
+        share = math.nan if math.isnan(value) else (value - payoffs.min()) / (np.ptp(payoffs) or 1)
+        color = None if math.isnan(share) else _COLORS[round(100 * share)]
+        match = pairs.get((name, other))
+        return {
+            "value": number(value),
+            "color": color,
+            "dark": bool(share < 0.6),
+            "match": match and int(match),
+        }
+
+    rows = np.concatenate([[0], 2 * source.series("matches")[1 : step + 1]])
+    resolved = rows - source.series("unresolved")[: step + 1]
+    cooperation = np.nansum(source.series("cooperation_rate")[: step + 1] * resolved)
+    stats = [
+        stat(
+            "mean cooperation",
+            number(cooperation / resolved.sum() if resolved.sum() else math.nan, 3),
+        ),
+        stat("decisions", f"{len(played):,}"),
+        stat("matches in this round", f"{rows[-1] // 2:,.0f}"),
+    ]
+    if source.prompted:
+        unresolved = int(played["strategy"].isna().sum())
+        stats.append(stat("unresolved, ending a match", f"{unresolved:,}", warn=unresolved > 0))
+    return {
+        "names": names,
+        "rows": [
+            {
+                "name": name,
+                "cells": [cell(name, other) for other in names],
+                "mean": number(means.get(name, math.nan)),
+            }
+            for name in names
+        ],
+        "stats": stats,
+    }

@@ -1,0 +1,75 @@
+"""The page of matches."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from coopsim.configs.models.matches import MatchConfig
+from coopsim.errors import InputError
+from coopsim.games.matches import MATCH_RULES
+from coopsim.server.charts import chart
+from coopsim.server.matches.inspector import match_view
+from coopsim.server.matches.panel import match_panel
+from coopsim.server.model_view import ModelView
+from coopsim.server.timeline import Timeline
+from coopsim.server.wording import View
+
+MAX_DECISIONS, MAX_PERSONALITIES = 1_000_000, 30
+
+
+class MatchView(ModelView):
+    unit, usual_speed = "Round", 3
+    controls: ClassVar = {
+        "games": "The game that is played",
+        "rounds": "The rounds of a match; leave it blank to give a continuation",
+        "continuation": "The chance of another round, in place of a known number",
+        "noise": "The chance that a choice is flipped",
+        "pairing": "Who meets whom",
+        "self_play": "In a round robin, each personality also meets itself; a lone one does anyway",
+        "network": "The graph whose edges are the pairs, with the pairing network",
+        "n_agents": "For random pairs or a network; blank for 36",
+        "repetitions": "Matches for each pair and game",
+    }
+    llm_controls: ClassVar = {
+        "llm.temperature": "The sampling temperature",
+        "llm.thinking": "Whether a model that can think does so before it answers",
+        "memory_length": "The earlier rounds that a player is shown; blank for all",
+        "messages": "Players send each other a short message",
+        "labels": "How A and B are assigned to cooperation",
+        "outcome_order": "Whether mutual cooperation is always listed first",
+        "max_invalid_share": "Stop when a larger share of the replies is unreadable; 1 never stops",
+        "ask_again": "Go on asking after a stop for unreadable replies",
+        "exact": "Read the options’ probabilities in place of sampling; needs one round",
+    }
+    needs_llm = ("exact",)
+    starts_with: ClassVar = {
+        "rounds": 30,
+        "self_play": True,
+        "population": dict.fromkeys(
+            ["tit-for-tat", "win-stay-lose-shift", "grim", "always-defect"], 1
+        ),
+    }
+    rule_example = ", ".join(MATCH_RULES)
+    described = ("pairing", "continuation", "noise", "repetitions", "seed")
+
+    @classmethod
+    def refuse_too_large(cls, config: MatchConfig, *, live: bool) -> None:
+        for size, limit, what in (
+            (2 * int(config.lengths().sum()), MAX_DECISIONS, "decisions"),
+            (len(config.population), MAX_PERSONALITIES, "personalities"),
+        ):
+            if size > limit:
+                raise InputError(f"{size:,} {what} are over the browser view's limit of {limit:,}")
+
+    def panel(self, source: Timeline, step: int, *, links: bool) -> View:
+        return match_panel(source, step)
+
+    def around_panels(self, sources: Sequence[Timeline]) -> View:
+        rates = [source.series("cooperation_rate") for source in sources]
+        return {"charts": [chart("Cooperation rate", rates, top=1.0)]}
+
+    def follow(self, item: int, before: dict[str, Any], now: dict[str, Any]) -> int | None:
+        keys = ("games", "population", "pairing", "self_play", "repetitions", "network", "n_agents")
+        return item if all(before[key] == now[key] for key in keys) else None
+
+    def inspect(self, source: Timeline, step: int, item: int, opened: int | None) -> View | None:
+        return match_view(source, step, item, opened)

@@ -1,0 +1,56 @@
+"""The page of matches, driven as a browser would."""
+
+import json
+
+from coopsim import run
+from coopsim.llm.backends.scripted import ScriptedBackend
+from coopsim.server.matches.view import MatchView
+from coopsim.server.timeline import SavedTimeline
+from tests.server.tabs import controls, stats, take_steps, tell
+
+PAIR = {"model": "matches", "population": {"tit-for-tat": 1, "always-defect": 1}}
+
+
+def table(view):
+    rows = view["stage"]["panels"][0]["rows"]
+    return {row["name"]: [cell["value"] for cell in row["cells"]] for row in rows}
+
+
+def test_the_table_fills_in_and_a_click_shows_the_match(open_tab):
+    tab = open_tab(PAIR)
+    view = take_steps(tab, 4)
+    # Tit for tat is exploited once: (0 + 3 * 1) / 4 against (5 + 3 * 1) / 4.
+    assert (table(view)["tit-for-tat"][0], table(view)["always-defect"][1]) == ("0.75", "2.00")
+    assert stats(view)["mean cooperation"] == "0.125"
+    rounds = tell(tab, "select", panel=0, item=1)["inspector"]["rounds"]
+    assert ["".join(side["chose"] for side in each["sides"]) for each in rounds] == ["DD"] * 3 + [
+        "DC"
+    ]
+
+
+def test_a_key_may_be_left_blank(open_tab):
+    tab = open_tab(PAIR)
+    shown = controls(tab.view())
+    assert [
+        (shown[key]["kind"], shown[key]["value"]) for key in ("rounds", "continuation", "self_play")
+    ] == [("number", "10"), ("number", ""), ("switch", False)]
+    for key, value in (("rounds", ""), ("continuation", "0.5"), ("self_play", True)):
+        tell(tab, "set", key=key, value=value)
+    config = tab.player.form.config()
+    assert (config.rounds, config.continuation, config.match_count) == (None, 0.5, 3)
+
+
+def test_an_opened_round_shows_that_matchs_calls_alone(tmp_path):
+    config = {
+        "model": "matches",
+        "rounds": 2,
+        "messages": True,
+        "network": [["a", "b"], ["b", "c"]],
+    }
+    reply = json.dumps({"choice": "A", "message": "Hello", "reasoning": "Why not"})
+    done = run(config, tmp_path, backend=ScriptedBackend(reply), report=False, progress=False)
+    latest, first = MatchView().inspect(SavedTimeline(done.path), 2, 2, 2)["rounds"]
+    assert (len(latest["calls"]), first["calls"]) == (2, None)
+    assert {(side["message"], side["reasoning"]) for side in first["sides"]} == {
+        ("Hello", "Why not")
+    }
