@@ -117,7 +117,24 @@ class DyadicModel(CoopModel[DyadicConfig]):
 
     def _decide_rounds(self, steps: Sequence[int]) -> None:
         seats = [seat for step in steps for seat in self.deal(step)]
-        for seat, choice in zip(seats, self.policies.decide(seats), strict=True):
+        size, waiting = self.config.rows_per_step, seats[::-1]
+
+        def take_finished_rounds(choices: Mapping[Seat, Choice]) -> None:
+            """So that a slow or a stopped run shows them. The last is left to the caller."""
+            while self.on_early_step and len(waiting) > size and waiting[-1] in choices:
+                waiting.pop()
+                if len(waiting) % size == 0:
+                    finished = seats[-len(waiting) - size : -len(waiting)]
+                    self._ahead[finished[0].step] = [(seat, choices[seat]) for seat in finished]
+                    self.step()
+                    self.early_steps += 1
+                    self.on_early_step()
+
+        try:
+            choices = self.policies.decide(seats, take_finished_rounds)
+        finally:
+            taken, self.early_steps = self.early_steps, 0
+        for seat, choice in zip(seats[taken * size :], choices[taken * size :], strict=True):
             self._ahead.setdefault(seat.step, []).append((seat, choice))
 
     def _decide(self) -> Round:
