@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from coopsim.runs.study import replay, run
     from coopsim.runs.swarm.animate import export_animation
     from coopsim.runs.themes.study import write_themes
+    from coopsim.server.notebook import show
 
 __all__ = [
     "CoopsimError",
@@ -50,6 +51,7 @@ __all__ = [
     "run",
     "run_attention",
     "save_run",
+    "show",
     "write_report",
     "write_themes",
 ]
@@ -73,6 +75,7 @@ _HOMES = {
     "runs.export.writing": ("export",),
     "runs.report": ("write_report",),
     "runs.folder.saving": ("save_run",),
+    "server.notebook": ("show",),
     "runs.folder.loading": ("Run", "Sweep", "load_run"),
     "runs.themes.study": ("write_themes",),
     "runs.study": ("replay", "run"),

@@ -56,7 +56,7 @@ class Form:
             self.values["seed"] = draw_seed()
         self.use_llm = (run or self.start).llm is not None
         self.population: dict[str, Any] = dict(self.start.population)
-        self.editing: View = {"saved": 0, "fault": ""}  # of the page's personality editor
+        self.editing: View = {"tries": 0, "fault": ""}  # of the page's personality editor
         self._at_first = self._texts()
         self._find_personalities()
         self.offered |= run.personalities if run else {}

@@ -32,10 +32,11 @@ def serve(
     """Serve the browser view until Ctrl-C."""
     for module in ("solara", "uvicorn", "starlette"):
         import_extra(module, "server")
+    from coopsim.runs.examples import RECORDINGS
     from coopsim.server.form import refuse_too_large
     from coopsim.server.workspace import Workspace
 
-    workspace = Workspace(folder, config, overrides, out)
+    workspace = Workspace(folder, config, overrides, out, None if folder else RECORDINGS)
     refuse_too_large(workspace.config)
     with _listen(host, port) as listener:
         server = _server(workspace, host)

@@ -190,8 +190,8 @@ class LivePlayback(SessionPlayback):
         self.form = Form(self.workspace, config.model, config)
         model = new_model(config, self.workspace)
         reached = max(len(run.model_vars) - 1, 0)
-        stored = stored_steps(run.path, model.sensitive_columns)
-        model.stored_steps = iter(list(stored))  # read now, as the files will be written again
+        if model.sensitive_columns:  # read now, as the files will be written again
+            model.stored_steps = iter(list(stored_steps(run.path, model.sensitive_columns)))
         self.session, self._written = Session(model, self.workspace, self.notices), {}
         self.session.retrace(reached, run)
 
@@ -227,14 +227,15 @@ class LivePlayback(SessionPlayback):
 
     def write_personality(self, fields: Mapping[str, Any], confirmed: bool = False) -> None:
         """Save it, give it a share, and start again with it."""
+        tries = self.form.editing["tries"] + 1
         try:
             path, name = write_personality(fields, self.kind, self.workspace, self.form.offered)
         except InputError as error:
-            self.form.editing = self.form.editing | {"fault": str(error)}
+            self.form.editing = {"tries": tries, "fault": str(error)}
             self._describe_settings()
             return
         self.notices.post(f"{name} is saved in {path}.")
-        self.form.editing = {"saved": self.form.editing["saved"] + 1, "fault": ""}
+        self.form.editing = {"tries": tries, "fault": ""}
         self.form.include(name)
         self.reset(confirmed)
 
@@ -242,14 +243,13 @@ class LivePlayback(SessionPlayback):
         try:
             if reread:
                 self.form.reread()
-            config = self.form.config()
+            self._config = config = self.form.config()
             self._fault, self._pending = "", not self._goes_on_as(config)
             if restart:
                 self._replace_session(config, confirmed)
             elif not self._pending:
                 self.session.adjust(config.under(self.session.config.edition))
                 self._written = self.form.address()
-            self._config = config
         except InputError as error:
             self._fault = str(error)
         finally:
@@ -259,7 +259,8 @@ class LivePlayback(SessionPlayback):
         """Whether these settings would have given the steps taken so far."""
         session = self.session
         may_grow = self.page.can_grow and not self._end_is_fixed
-        if may_grow and config.last_step >= session.source.last_step + session.playing:
+        reached = max(session.source.last_step + session.playing, session.retrace_to)
+        if may_grow and config.last_step >= reached:
             config = config.ending_at(session.config.last_step)
         return experiment(config) == experiment(session.config)
 

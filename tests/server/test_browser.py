@@ -168,7 +168,8 @@ def test_pause_answers_during_a_slow_call_and_closing_the_tab_stops_the_calls(pa
     press(page, "Play")
     until(lambda: len(site.llm.calls) > 3)
     folder = max((site.folder / "runs").iterdir())
-    page.close(run_before_unload=True)
+    with page.expect_event("close"):
+        page.close(run_before_unload=True)
     until(lambda: not (folder / ".holder").exists())
     saved = load_run(folder)
     assert (saved.status, len(saved.calls)) == ("stopped", len(site.llm.calls))

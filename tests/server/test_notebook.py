@@ -1,7 +1,7 @@
 import pytest
 
-from coopsim import DyadicModel, InputError, SwarmModel, load_run
-from coopsim.server.notebook import NotebookTab, show
+from coopsim import DyadicModel, InputError, SwarmModel, load_run, show
+from coopsim.server.notebook import NotebookTab
 from tests.needs import need_module
 from tests.server.tabs import notice, stats, take_steps, tell, until
 

@@ -3,8 +3,10 @@ import shutil
 import sys
 
 import pytest
+from pandas.testing import assert_frame_equal
 
-from coopsim import InputError, SwarmModel, run
+from coopsim import DyadicModel, InputError, RunStopped, SwarmModel, load_run, run, save_run
+from coopsim.runs.examples import EXAMPLES, RECORDED_MODEL, RECORDINGS
 from coopsim.runs.folder.saving import Recording
 from coopsim.server.catalogue import key_of
 from coopsim.server.workspace import Workspace
@@ -197,6 +199,35 @@ def test_a_named_folder_does_not_expose_the_other_runs_under_out(open_tab, tmp_p
     assert [each["label"] for each in runs] == ["one"]
 
 
+def test_rounds_are_written_as_they_finish(open_tab, tmp_path, server):
+    games = {"games": {"S": [1, 2], "T": [9]}, "repetitions": 20, "stage": "simple"}
+    llm = server.llm(concurrency=1, price={"input": 100, "output": 100})
+    study = {"model": "dyadic", "seed": 1, **games, "llm": llm}
+    with pytest.raises(RunStopped, match="budget"):
+        run(study | {"budget": {"calls": 38}}, tmp_path / "run", **QUIET)
+    view = open_tab(folder=tmp_path / "run").view()
+    assert (view["transport"]["step"], stats(view)["decisions"]) == (9, "36")
+    assert dict(view["library"]["chosen"][0]["facts"])["spent"] == "38 calls, $0.46"
+    run(study, tmp_path / "run", **QUIET)
+    assert len(server.calls) == 40
+    model = DyadicModel(**{key: value for key, value in study.items() if key != "model"})
+    while model.running:
+        model.step()
+    assert_frame_equal(
+        load_run(tmp_path / "run").agent_vars, load_run(save_run(model, tmp_path / "m")).agent_vars
+    )
+
+
 def test_a_missing_folder_is_refused_at_the_start(tmp_path):
     with pytest.raises(InputError, match="no such folder"):
         Workspace(tmp_path / "nowhere")
+
+
+def test_a_first_visit_shows_a_recorded_models_reasoning(open_tab, tmp_path):
+    tab = open_tab(recorded=RECORDINGS)
+    view = tab.view()
+    assert [each["label"] for each in view["library"]["runs"]] == sorted(EXAMPLES)
+    assert view["stage"]["panels"][0]["decided_by"] == RECORDED_MODEL
+    rows = load_run(RECORDINGS / "swarm-laptop").agent_vars.query("agent_id == 1")
+    assert view["inspector"]["reasonings"][0]["text"] == rows["reasoning"].iloc[-1]
+    assert open_tab({"n_agents": 3}, recorded=RECORDINGS).page == "swarm"

@@ -19,7 +19,7 @@
         <button class="main" type="submit">Save and try it</button>
         <button type="button" @click="$emit('close')">Cancel</button>
       </div>
-      <p v-if="editing.fault && editing !== opened" class="notice fault" role="alert">{{ editing.fault }}</p>
+      <p v-if="editing.fault && editing.tries !== triesBefore" class="notice fault" role="alert">{{ editing.fault }}</p>
     </form>
   </coop-modal>
 </template>
@@ -29,11 +29,11 @@ module.exports = {
   props: ["fields", "editing"],
   data() {
     const traitsExample = "patience: 0.8\nagreeableness: {mean: 0.3, sd: 0.1}";
-    return { typed: { ...this.fields }, opened: this.editing, traitsExample };
+    return { typed: { ...this.fields }, triesBefore: this.editing.tries, traitsExample };
   },
   watch: {
-    "editing.saved"() {
-      this.$emit("close");
+    "editing.tries"() {
+      if (!this.editing.fault) this.$emit("close");
     },
   },
 };
