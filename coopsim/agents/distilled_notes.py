@@ -31,7 +31,7 @@ def distilled_notes(config: RunConfig) -> list[str]:
     notes = []
     for personality, weights in _distilled(config):
         name = personality.name
-        notes.append(f"{name} is distilled from {weights.teacher}, which is not asked for it here.")
+        notes.append(f"{name} is distilled from {weights.teacher}: an imitation, with no call.")
         notes += [f"{OUTSIDE}{name}: {caution}." for caution in weights.cautions]
         unread = [
             f"trait {each}" for each in personality.shared_traits if each not in weights.traits

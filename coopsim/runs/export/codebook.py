@@ -16,7 +16,10 @@ _SHARED = {
     "agent_id": "The agent, numbered from 1 within its run",
     "partner_id": "The agent_id of the other player",
     "personality": "The agent's personality",
-    "decided_by": "rules, llm (a language model), python (a policy) or scripted (a stand-in)",
+    "decided_by": (
+        "rules, llm (a language model), distilled (weights learned from one), python (a policy) "
+        "or scripted (a stand-in)"
+    ),
     "llm": "The language model that plays the agent",
     "rule": "The rule that the agent follows, if rules decide",
     "participant": "The id of the person whom the agent plays",
