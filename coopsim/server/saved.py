@@ -14,7 +14,7 @@ from coopsim.server.wording import View, spending
 from coopsim.server.workspace import Workspace
 
 
-class _Choice(Watched):
+class _OpenedRun(Watched):
     def __init__(self, key: str, entry: Entry) -> None:
         super().__init__(entry.folder)
         self.key, self.entry = key, entry
@@ -30,13 +30,13 @@ class SavedPlayback(Playback):
 
     def __init__(self, workspace: Workspace, notices: Notices) -> None:
         super().__init__(workspace, notices)
-        self._chosen: list[_Choice] = []
+        self._chosen: list[_OpenedRun] = []
         self._overview: Overview | None = None
         self._listed: tuple[object, list[View]] = (None, [])
         self._differences = lru_cache(1)(_differences)
 
     @property
-    def _shown(self) -> list[_Choice]:
+    def _shown(self) -> list[_OpenedRun]:
         return [] if self._overview else [choice for choice in self._chosen if choice.source]
 
     @property
@@ -61,11 +61,11 @@ class SavedPlayback(Playback):
             raise InputError("Only runs of one model can be shown side by side.")
         self._overview = None
         if side:
-            self._chosen[1:] = [_Choice(key, entry)]
+            self._chosen[1:] = [_OpenedRun(key, entry)]
         elif alike:
-            self._chosen[:1] = [_Choice(key, entry)]
+            self._chosen[:1] = [_OpenedRun(key, entry)]
         else:
-            self._chosen, self.selected, self.cursor = [_Choice(key, entry)], None, None
+            self._chosen, self.selected, self.cursor = [_OpenedRun(key, entry)], None, None
 
     def write_report(self, key: str) -> None:
         reports, name = self.workspace.reports, self.workspace.catalogue.find(key).label
@@ -138,7 +138,7 @@ class SavedPlayback(Playback):
         }
         return self.stage() | {"settings": None, "activity": None, "library": library}
 
-    def _describe(self, choice: _Choice) -> View:
+    def _describe(self, choice: _OpenedRun) -> View:
         entry, source = choice.entry, choice.source
         view = {"key": choice.key, "label": entry.label, "name": choice.name, "model": entry.model}
         view |= {"sweep": entry.sweep, "fault": choice.fault}

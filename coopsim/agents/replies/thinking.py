@@ -1,6 +1,7 @@
 """Telling a model's answer from its thinking, which is never the answer."""
 
 import re
+from functools import lru_cache
 
 from coopsim.agents.replies.json_objects import json_objects
 
@@ -51,12 +52,21 @@ _ANY_MARK = re.compile(
 _DECISION_AFTER_MARK = re.compile(r"\w\W{0,4}:")
 
 
+@lru_cache(maxsize=1)
+def _is_bare_json(text: str) -> bool:
+    """As nearly every reply is. Searching those for marks would double the time to read them."""
+    found = text.startswith("{") and "<" not in text and next(json_objects(text), None)
+    return bool(found and found.closed and (found.start, found.end) == (0, len(text)))
+
+
 def answer_of(text: str) -> str | None:
     """What follows the thinking. None if the thinking never ended.
 
     Some templates open the thinking themselves, so a reply may hold only its end.
     """
     text = text.strip()
+    if _is_bare_json(text):
+        return text
     if _OPENING.match(text):
         if not (closing := _CLOSING.search(text)):
             return None
@@ -86,6 +96,8 @@ def unwrapped(answer: str) -> str:
 
 def has_unknown_marks(answer: str) -> bool:
     """Such a reply may hold thinking that we cannot tell from its answer."""
+    if _is_bare_json(answer):
+        return False
     return _ANY_MARK.search(unwrapped(_HTML.sub(" ", outside_json(answer)))) is not None
 
 

@@ -264,8 +264,9 @@ def _of_numbers(test: Callable[..., bool]) -> Callable[..., bool]:
 
 @jinja2.pass_context
 def _meter(context: Context, value: Any, how: str = "") -> Any:
-    size = len(value) if isinstance(value, str | list | tuple) else 0
-    _foresee_text(size)
+    size = len(value) if isinstance(value, (str, list, tuple)) else 0
+    if size > MAX_CHARACTERS:
+        _foresee_text(size)
     if type(value) is int and value.bit_length() > _MAX_BITS:
         raise ValueError("a number is too large")
     _spend(_STEP + size * (_STEP if how == "looped" else 1))
