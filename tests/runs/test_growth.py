@@ -24,6 +24,7 @@ def assert_as_if_planned(out, config, server):
     assert paid == len(server.calls) - paid
     if hasattr(fresh, "runs"):
         assert (grown.status, grown.planned) == ("complete", fresh.planned)
+        assert list(grown.planned) == list(fresh.planned)
         for each in fresh.runs:
             assert_same_tables(out / "runs" / each.path.name, each.path)
             assert load_run(out / "runs" / each.path.name).parameters == each.parameters

@@ -53,6 +53,8 @@ def plan_sweep(study: Study, folder: Path) -> dict[str, Any]:
         runs = [cell.run_name(trial + 1) for trial in range(max([cell.trials, *kept]))]
         entry = {"name": cell.name, "parameters": cell.parameters, "runs": runs}
         cells[cell.name] = entry, cell.config.model_dump(mode="json")
+    if len(cells) == len(study.cells):  # the first is a report's baseline, whichever ran first
+        cells = {cell.name: cells[cell.name] for cell in study.cells}
     manifest["cells"] = [
         entry | {"differences": {k: v for k, v in settings.items() if v != first.get(k)}}
         for entry, settings in cells.values()
