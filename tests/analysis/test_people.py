@@ -12,7 +12,7 @@ from coopsim.analysis import (
     read_cooperation,
     treatment_effects,
 )
-from coopsim.analysis.dyadic.sections.people import individual_phenotypes
+from coopsim.analysis.dyadic.sections.people import individual_phenotypes, repeated_ids
 from coopsim.analysis.dyadic.sources import pooled_source
 from coopsim.analysis.report.conditions import Condition
 from coopsim.analysis.report.measures import measure_run
@@ -60,6 +60,18 @@ def test_arms_stay_apart_in_a_report_and_ignored_columns_are_named(tmp_path, mon
     effect = report["treatments"].iloc[1]
     assert effect["difference"] == approx(means["plain"] - means["framed"]) and effect["p"] < 0.01
     assert not (tmp_path / "out" / "game-effects.csv").exists()
+    change = f"−{means['framed'] - means['plain']:.3f}"
+    assert f"plain differed from that in framed: the change was {change}" in report.section(
+        "Result"
+    )
+    assert "several sessions" not in report.html
+
+
+@pytest.mark.parametrize(("second", "warned"), [("2,x", True), ("2,y", False), ("1,x", False)])
+def test_ids_that_start_again_in_each_session_bring_a_warning(tmp_path, second, warned):
+    rows = [f"{where},{n},0,5,C\n" for where in ("1,x", second) for n in (1, 2)]
+    data = read(tmp_path, "Session,Treatment,Subject,S,T,Action\n" + "".join(rows))
+    assert len(list(repeated_ids({"lab": data}))) == warned
 
 
 def test_a_person_counts_once_in_a_game(tmp_path):

@@ -213,6 +213,40 @@ def test_a_participant_counts_once_over_seats_and_trials(tmp_path):
     assert "the trait values and personas of 12 participants" in report.section("Methods")
 
 
+def test_two_tables_of_participants_are_compared_by_their_people(tmp_path):
+    kind = {"north": [1, 1, 1, 0], "south": [1, 0, 0, 0]}
+    tables = {
+        name: {"participants": [{"id": n, "persona": f"kind={k};"} for n, k in enumerate(own)]}
+        for name, own in kind.items()
+    }
+
+    def by_persona(request):
+        return "A" if "kind=1;" in str(request.messages) else "B"
+
+    settings = {"stage": "simple", "labels": "fixed", "repetitions": 8, "trials": 3}
+    study = DYADIC | {"personalities": tables, "sweep": {"population": list(kind)}}
+    run(tmp_path, study, by_persona, **settings)
+    report = Report(tmp_path)
+    assert "hold for those people alone" in report.section("Result")
+    found = report["participant-effects"].iloc[1]
+    # Four people against four: nothing clear, however many seats and trials they fill.
+    assert (found.participants, found.difference) == (4, approx(-0.5, abs=0.1))
+    error = np.hypot(*map(stats.sem, kind.values()))
+    assert found.p == approx(2 * stats.t.sf(0.5 / error, 3), abs=0.1)
+
+
+def test_an_effect_that_changes_its_sign_is_not_called_stronger(tmp_path):
+    def script(request):
+        told = str(request.messages)
+        return reply("Cooperate" if ("Moody" in told) == ("distance 40" in told) else "Defect")
+
+    moods = {"calm": {"persona": "Calm"}, "moody": {"persona": "Moody"}}
+    sweep = {"radius": [10, 40], "population": list(moods)}
+    run(tmp_path, SWARM, script, steps=1, mutation=0, personalities=moods, sweep=sweep)
+    said = "was more positive with moody agents (1.000) than with calm agents (−1.000)"
+    assert said in Report(tmp_path).section("Result")
+
+
 def test_mean_cooperation_weighs_games_equally_in_the_terminal_and_the_report(tmp_path):
     def sometimes_unreadable(request):
         return np.random.default_rng(request.seed).choice(["A", "B", "?"]).item()

@@ -55,11 +55,13 @@ class DyadicChapter(Chapter):
         return True
 
     def summary(self) -> Iterable[Content]:
-        return matrices.likeness(self._sources, self._references) if self._sources else ()
+        if self._sources:
+            yield from people.treatment_findings(self._data)
+            yield from matrices.likeness(self._sources, self._references)
 
     def checks(self) -> list[Iterable[Content]]:
         found = dyadic_checks(self._sources) if self._sources else ()
-        return [file_notes(self._whole_files), self._notes, found]
+        return [file_notes(self._whole_files), people.repeated_ids(self._data), self._notes, found]
 
     def sections(self) -> list[Section]:
         sources, references = self._sources, self._references
@@ -70,6 +72,7 @@ class DyadicChapter(Chapter):
         return [
             section("Cooperation matrices", matrices.matrices(sources, references)),
             section("Treatments", people.treatments(self._data)),
+            section("Differences over participants", people.participant_effects(self.conditions)),
             section(
                 "Differences over the same games", matrices.differences(by_game) if by_game else ()
             ),

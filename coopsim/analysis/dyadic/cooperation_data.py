@@ -27,6 +27,7 @@ MAX_GAMES = 100_000
 _RATE_COLUMNS = ("cooperation", "cooperation_rate", "cooperated")
 _ACTION_COLUMNS = ("action", "choice", "decision", "strategy")
 _TREATMENT_COLUMNS, _MOST_TREATMENTS = ("treatment", "condition", "arm"), 50
+_SESSION_COLUMNS = ("session", "session_id", "sessionid", "session.code")
 _VAGUE_IDS = ("id", "name")
 _ACTIONS = {"c": 1.0, "cooperate": 1.0, "d": 0.0, "defect": 0.0}
 _ANSWERS = _ACTIONS | {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -40,7 +41,7 @@ class CooperationData:
     variance: pd.DataFrame | None = None  # known when the file holds single decisions
     R: float | None = None
     P: float | None = None
-    # Where the file names its participants: participant, S, T, cooperated, and any treatment.
+    # If the file names its people: participant, S, T, cooperated, any treatment or session.
     decisions: pd.DataFrame | None = None
     # Where it has several, each by its name. The fields above pool them, with the first's R and P.
     treatments: dict[str, "CooperationData"] = field(default_factory=dict)
@@ -83,6 +84,8 @@ def _read_long(table: DelimitedFile) -> CooperationData:
     if arms:
         rows["treatment"] = [", ".join(_filled(table, r, name) for name in arms) for r in records]
     notes = []
+    if person and (session := next((name for name in _SESSION_COLUMNS if name in header), None)):
+        rows["session"] = [record[session].text for record in records]
     if ignored := [
         c.text for name, c in header.items() if name not in (*"strp", *found, *arms, person)
     ]:

@@ -90,6 +90,13 @@ class Condition:
         return bool({"llm", "scripted"} & self.deciders.keys())
 
     @property
+    def has_participants(self) -> bool:
+        population, personalities = self.config["population"], self.config["personalities"]
+        return any(
+            each.get("participants") for n, each in personalities.items() if population.get(n)
+        )
+
+    @property
     def decided_by(self) -> str:
         names = DECIDERS | {"llm": language_models(self.config)}
         names["distilled"] = distilled_from(self.config)

@@ -6,7 +6,7 @@ from typing import Any
 
 from coopsim.analysis.report.conditions import Condition
 from coopsim.analysis.report.design import Design
-from coopsim.analysis.report.formatting import number, p_value
+from coopsim.analysis.report.formatting import number, p_in_a_sentence
 from coopsim.analysis.report.labels import Labels, mid_sentence
 from coopsim.analysis.report.methods import either
 from coopsim.analysis.statistics.intervals import SIGNIFICANCE
@@ -48,6 +48,7 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
     shown = sorted(strongest[:_MOST_SENTENCES], key=lambda row: row.Index)
     wording = _EffectSentences(design, measure, labels)
     yield " ".join(wording.sentence(terms[row.term], row) for row in shown)
+    people = any(condition.has_participants for condition in design.analysed)
     tests, unit = int(rows["p"].count()), rows["unit"].iloc[0]
     counts = either(sorted({len(condition.trials) for condition in design.analysed}))
     text = f"The {len(design.analysed):,} conditions had {counts} trial{'s' * (counts != '1')} each"
@@ -58,9 +59,16 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
         if rows["n"].max() < _ENOUGH_TRIALS:
             text += " So few can miss a rare outcome, and the intervals are then too narrow."
     else:
+        text += f", so they are compared {unit} by {unit}."
+        if not people:
+            text += (
+                " That holds for the agents of this one trial; run more trials to allow for how "
+                "populations vary."
+            )
+    if tests and people:
         text += (
-            f", so they are compared {unit} by {unit}. That holds for the agents of this one "
-            "trial; run more trials to allow for how populations vary."
+            f" The same participants play in every {unit}, so these tests hold for those people "
+            "alone, and not for a population that they were drawn from."
         )
     if tests > 1:
         text += (
@@ -103,8 +111,7 @@ class _EffectSentences:
             # Where the words carry the sign, the numbers are sizes.
             sign = -1 if claimed and change < 0 else 1
             low, high = sorted(sign * row.span * end for end in (row.low, row.high))
-            p = p_value(row.p_holm)
-            test = f"p {p[0]} {p[1:]}" if p.startswith("<") else f"p = {p}"
+            test = p_in_a_sentence(row.p_holm)
             corrected = "corrected " if self._design.effects[self._measure]["p"].count() > 1 else ""
             text += f" (95% interval {number(low)} to {number(high)}, {corrected}{test})"
         return f"{text[0].upper()}{text[1:]}."
@@ -129,10 +136,11 @@ class _EffectSentences:
         if not change:
             return f"{effect} was the same with {at} as with {other}"
         own, base = (self._simple(first, second.key, v) for v in (second.level, second.baseline))
+        direction = "more positive" if change > 0 else "more negative"
         if not math.isclose(own - base, change):  # a fitted line, or trials that lack a run
-            direction = "more positive" if change > 0 else "more negative"
             return f"{effect} was {direction} with {at} than with {other}, by {number(abs(change))}"
-        strength = "weaker" if abs(own) < abs(base) else "stronger"
+        # An effect that changes its sign is neither a weaker nor a stronger form of the other.
+        strength = direction if own * base < 0 else "weaker" if abs(own) < abs(base) else "stronger"
         return (
             f"{effect} was {strength} with {at} ({number(own)}) than with {other} "
             f"({number(base)}), a difference of {number(abs(change))}"

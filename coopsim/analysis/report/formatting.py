@@ -44,6 +44,10 @@ def p_value(p: float) -> str:
     return UNDEFINED if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def p_in_a_sentence(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
+
+
 def columns(table: Table, labels: Labels, max_rows: int | None = None) -> list[Column]:
     frame = table.frame.iloc[:max_rows].drop(columns=list(table.only_saved))
     if "estimate" in frame:

@@ -14,11 +14,13 @@ from coopsim.analysis.dyadic.individuals import (
 from coopsim.analysis.dyadic.matrices import cooperation_values
 from coopsim.analysis.dyadic.sources import MatrixSource
 from coopsim.analysis.dyadic.treatments import treatment_effects
-from coopsim.analysis.report.conditions import Condition, spread
-from coopsim.analysis.report.page import Content, NotApplicable, Table, listing
+from coopsim.analysis.report.conditions import Condition, originals, spread
+from coopsim.analysis.report.formatting import number, p_in_a_sentence
+from coopsim.analysis.report.page import Caution, Content, NotApplicable, Table, listing
 from coopsim.analysis.statistics.intervals import SIGNIFICANCE
 
 _FEWEST_PEOPLE, _FEWEST_GAMES, _MOST_DECISIONS = 10, 4, 20_000
+_MOST_TOLD = 4
 
 
 class _Players(NamedTuple):
@@ -38,6 +40,55 @@ def treatments(files: Mapping[str, CooperationData]) -> Iterator[Content]:
                 "learnt from each other in sessions, they are too narrow."
             )
             yield Table("treatments", caption, frame, {"p_holm": "corrected p"})
+
+
+def treatment_findings(files: Mapping[str, CooperationData]) -> Iterator[Content]:
+    for name, data in files.items():
+        if not data.treatments or data.decisions is None:
+            continue
+        frame = treatment_effects(data.decisions)
+        first, tested = frame["treatment"].iloc[0], frame.dropna(subset="p")
+        corrected = "corrected " * (len(tested) > 1)
+        for row in tested.nsmallest(_MOST_TOLD, "p").sort_index().itertuples():
+            verdict = "differed" if row.p_holm < SIGNIFICANCE else "did not clearly differ"
+            yield (
+                f"In {name}, cooperation in {row.treatment} {verdict} from that in {first}: the "
+                f"change was {number(row.difference)} (95% interval {number(row.difference_low)} "
+                f"to {number(row.difference_high)}, {corrected}{p_in_a_sentence(row.p_holm)}, "
+                "with the participant as the unit)."
+            )
+
+
+def repeated_ids(files: Mapping[str, CooperationData]) -> Iterator[Content]:
+    """Laboratory software often numbers its subjects from 1 in every session."""
+    for name, data in files.items():
+        if data.decisions is None or "session" not in data.decisions:
+            continue
+        who = list(data.decisions.columns.intersection(["treatment", "participant"]))
+        if (data.decisions.groupby(who)["session"].nunique() > 1).any():
+            yield Caution(
+                f"In {name}, the same participant ids occur in several sessions, and each id is "
+                "taken as one person. If the numbering starts again in each session, different "
+                "people are merged: give everyone an id of their own."
+            )
+
+
+def participant_effects(conditions: Sequence[Condition]) -> Iterator[Content]:
+    """Neither more trials nor more games allow for who happened to be in a table."""
+    played = [condition for condition in originals(conditions) if condition.has_participants]
+    if len(played) < 2:
+        return
+    if len(chosen := spread(played)) < len(played):
+        yield f"{len(chosen)} of {len(played):,} conditions are compared."
+    decisions = pd.concat(_decisions_of(each).assign(treatment=each.name) for each in chosen)
+    frame = treatment_effects(decisions).rename(columns={"treatment": "condition"})
+    caption = (
+        "Cooperation in each condition that plays participants, and its difference from the first. "
+        "The 95% intervals and Holm's corrected p take the participant as the unit, over all their "
+        "seats and trials, so they allow for who was sampled. Any other agent counts as one. Of a "
+        f"large study, the first trials are read, up to about {_MOST_DECISIONS:,} decisions."
+    )
+    yield Table("participant-effects", caption, frame, {"p_holm": "corrected p"})
 
 
 def individual_phenotypes(sources: Sequence[MatrixSource]) -> Iterator[Content]:
@@ -92,9 +143,9 @@ def _clustered(players: _Players) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _decisions_of(condition: Condition) -> pd.DataFrame:
     """A participant is one player in every seat and trial. An agent lives for one trial."""
     frames: list[Any] = []
-    for number, trial in sorted(condition.trials.items()):
+    for place, trial in sorted(condition.trials.items()):
         agents = trial.run.read_agents()
-        who = f"trial {number}, agent " + agents["agent_id"].astype(str)
+        who = f"trial {place}, agent " + agents["agent_id"].astype(str)
         if "participant" in agents:
             table = agents["personality"].astype(str) + " "
             person = agents["participant"].astype(object)
