@@ -1,5 +1,6 @@
 """Ways to go on with a run that has stopped: in the page, or in a terminal."""
 
+import json
 import math
 import shlex
 from collections.abc import Mapping
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from coopsim.configs.checking import config_from
-from coopsim.configs.llm import SAMPLING_KEYS
+from coopsim.configs.llm import SAMPLING_KEYS, BudgetConfig
 from coopsim.configs.models.shared import RunConfig
 from coopsim.configs.personality import Personality
 from coopsim.configs.study.identity import difference, experiment
@@ -46,12 +47,23 @@ def resume_command(folder: Path, *settings: str) -> str:
     return shlex.join(["coopsim", "run", *source, str(study), *changes])
 
 
+def sharing_a_budget(folder: Path) -> list[Path]:
+    """The run, or all the runs of its sweep."""
+    study = load_run(_study_of(folder))
+    return [run.path for run in study.iter_runs()] if isinstance(study, Sweep) else [folder]
+
+
+def changed_caps(before: RunConfig, now: RunConfig) -> list[str]:
+    old, new = (each.budget or BudgetConfig() for each in (before, now))
+    caps = {key: cap for key in ("calls", "usd") if (cap := getattr(new, key)) != getattr(old, key)}
+    return [f"budget.{key}={json.dumps(cap)}" for key, cap in caps.items()]
+
+
 def higher_caps(workspace: Workspace, folder: Path, config: RunConfig) -> list[str]:
     """Settings that leave the folder as much again as the server had to spend."""
-    study, budget = load_run(_study_of(folder)), workspace.budget
-    calls, usd = 0, 0.0
-    for run in study.iter_runs() if isinstance(study, Sweep) else [study]:
-        spent = spent_in(run.path, config.roles)
+    budget, calls, usd = workspace.budget, 0, 0.0
+    for run in sharing_a_budget(folder):
+        spent = spent_in(run, config.roles)
         calls, usd = calls + spent[0], usd + spent[1]
     caps = []
     if budget and budget.calls is not None:

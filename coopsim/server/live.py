@@ -14,10 +14,16 @@ from coopsim.llm.channel import Retry
 from coopsim.model.base import draw_seed
 from coopsim.model.preflight import check_new_run
 from coopsim.runs.folder.loading import Run
+from coopsim.runs.folder.manifest import stored_config
 from coopsim.runs.folder.saving import save_config
 from coopsim.runs.folder.tables import stored_steps
 from coopsim.server.catalogue import key_of
-from coopsim.server.continuing import config_to_continue, resume_command
+from coopsim.server.continuing import (
+    changed_caps,
+    config_to_continue,
+    resume_command,
+    sharing_a_budget,
+)
 from coopsim.server.form import Form, refuse_too_large
 from coopsim.server.notices import Notices
 from coopsim.server.personality_files import write_personality
@@ -26,6 +32,8 @@ from coopsim.server.session import Session, new_model
 from coopsim.server.timeline import Timeline
 from coopsim.server.wording import View, counted
 from coopsim.server.workspace import Workspace
+
+_PLACE_KEYS = ("step", "of", "item", "with_item")  # the rest of an address is settings
 
 
 class Unsaved(Exception):
@@ -87,7 +95,7 @@ class SessionPlayback(Playback):
 
     def _announce(self, folder: Path, session: Session) -> None:
         link = ("Open it", f"#saved?run={key_of(folder)}")
-        if session.source.last_step == session.config.last_step:
+        if session.source.last_step == session.config.last_step and not session.error:
             text, command = "For its report:", shlex.join(["coopsim", "report", str(folder)])
         elif session.caps:
             text, command = (
@@ -95,7 +103,7 @@ class SessionPlayback(Playback):
                 resume_command(folder, *session.caps),
             )
         else:
-            text, command = "This takes it to its end:", resume_command(folder)
+            text, command = "This takes it to its end:", resume_command(folder, *session.new_caps)
         self.notices.post(f"Saved in {folder}. {text}", command=command, link=link)
 
     def save(self) -> None:
@@ -193,6 +201,10 @@ class LivePlayback(SessionPlayback):
         if model.sensitive_columns:  # read now, as the files will be written again
             model.stored_steps = iter(list(stored_steps(run.path, model.sensitive_columns)))
         self.session, self._written = Session(model, self.workspace, self.notices), {}
+        if config.roles:
+            self.session.new_caps = changed_caps(stored_config(run.manifest), config)
+            for folder in sharing_a_budget(run.path):
+                self.workspace.charge(folder, config.roles)
         self.session.retrace(reached, run)
 
     def address(self) -> dict[str, str]:
@@ -203,6 +215,13 @@ class LivePlayback(SessionPlayback):
         place = {"step": str(reached)} | super().address()
         behind = {"of": str(reached)} if place["step"] != str(reached) else {}
         return self._written | place | behind
+
+    def is_named_by(self, address: Mapping[str, str]) -> bool:
+        """False for the address of a session that this page held before a reset."""
+        if "run" in address:
+            return address["run"] == self.address().get("run")
+        settings = {key: value for key, value in address.items() if key not in _PLACE_KEYS}
+        return settings in ({}, self._written)
 
     def ask_before_discarding(self) -> None:
         if self.unsaved:
@@ -225,11 +244,18 @@ class LivePlayback(SessionPlayback):
         self.pause()
         self._apply(restart=True, reread=True, confirmed=confirmed)
 
-    def write_personality(self, fields: Mapping[str, Any], confirmed: bool = False) -> None:
-        """Save it, give it a share, and start again with it."""
+    def write_personality(
+        self, fields: Mapping[str, Any], edited: str = "", confirmed: bool = False
+    ) -> None:
+        """Save it, give it a share, and start again with it. `edited` names one to replace."""
+        if confirmed:  # it was saved before the question about the old run
+            self.reset(confirmed)
+            return
         tries = self.form.editing["tries"] + 1
         try:
-            path, name = write_personality(fields, self.kind, self.workspace, self.form.offered)
+            path, name = write_personality(
+                fields, self.kind, self.workspace, self.form.offered, edited
+            )
         except InputError as error:
             self.form.editing = {"tries": tries, "fault": str(error)}
             self._describe_settings()
@@ -237,7 +263,7 @@ class LivePlayback(SessionPlayback):
         self.notices.post(f"{name} is saved in {path}.")
         self.form.editing = {"tries": tries, "fault": ""}
         self.form.include(name)
-        self.reset(confirmed)
+        self.reset()
 
     def _apply(self, *, restart: bool, reread: bool = False, confirmed: bool = False) -> None:
         try:
@@ -259,7 +285,8 @@ class LivePlayback(SessionPlayback):
         """Whether these settings would have given the steps taken so far."""
         session = self.session
         may_grow = self.page.can_grow and not self._end_is_fixed
-        reached = max(session.source.last_step + session.playing, session.retrace_to)
+        under_way = session.playing or (session.stepping and not session.retracing)
+        reached = max(session.source.last_step + under_way, session.retrace_to)
         if may_grow and config.last_step >= reached:
             config = config.ending_at(session.config.last_step)
         return experiment(config) == experiment(session.config)

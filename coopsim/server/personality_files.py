@@ -54,9 +54,13 @@ def _short(value: Any) -> str:
 
 
 def write_personality(
-    fields: Mapping[str, Any], model: str, workspace: Workspace, offered: Mapping[str, Personality]
+    fields: Mapping[str, Any],
+    model: str,
+    workspace: Workspace,
+    offered: Mapping[str, Personality],
+    edited: str,
 ) -> tuple[Path, str]:
-    """Its file and its name. Only a file that the page could have written is replaced."""
+    """Its file and its name. Only the one being edited is replaced, if the page could write it."""
     for key in fields.keys() - {*FIELDS}:
         raise InputError(f"{key}: cannot be set from the page")
     texts = {key: str(fields.get(key) or "").strip() for key in FIELDS if key != "scripted"}
@@ -66,7 +70,7 @@ def write_personality(
         raise InputError(f"A field holds at most {_LONGEST:,} characters.")
     path = _path_of(name, workspace)
     earlier = next((each for n, each in offered.items() if plain_key(n) == plain_key(name)), None)
-    if earlier and not (earlier.name == name and is_editable(earlier, workspace)):
+    if earlier and not (earlier.name == name == edited and is_editable(earlier, workspace)):
         raise InputError(f"Another personality is called {earlier.name}; choose another name.")
     if not earlier and path.exists():
         raise InputError(f"{path} already exists; choose another name.")

@@ -14,7 +14,8 @@ from coopsim.model.collector import to_frame
 from coopsim.runs.execute import policy_digests
 from coopsim.runs.folder.loading import Run, open_journal
 from coopsim.runs.folder.manifest import JOURNAL, locked, read_manifest, versions
-from coopsim.runs.folder.saving import Recording
+from coopsim.runs.folder.runnable import set_aside
+from coopsim.runs.folder.saving import CONFIG, Recording, config_yaml
 
 
 class Resumption(Recording):
@@ -35,6 +36,13 @@ class Resumption(Recording):
             self._refuse_an_older_journal()
             self._note_changes()
             self._held = stack.pop_all()
+
+    def write(self, *, running: bool = False, message: str | None = None) -> None:
+        path, written = self.folder / CONFIG, self._config
+        replaced = written is not self._model.config and path.is_file()
+        if written and replaced and path.read_text("utf-8", "replace") != config_yaml(written):
+            set_aside(path)
+        super().write(running=running, message=message)
 
     def _refuse_an_older_journal(self) -> None:
         with open_journal(self.folder) as journal:

@@ -49,8 +49,10 @@ class Session:
         self.started = self.stepping = False
         self.error: str | None = None
         self.caps: list[str] = []  # higher ones, once the budget is spent
+        self.new_caps: list[str] = []  # of a continued run, where its folder's config has others
         self.ways_on: list[View] = []
         self.retrace_to = 0
+        self._saved_config = self.config
         self._workspace, self._notices, self._records = workspace, notices, records
         self._recording: Recording | None = None
         self._left: tuple[dict[str, Any], RunConfig] = ({}, self.config)
@@ -143,12 +145,17 @@ class Session:
         """Pause, and pass `then` the folder once it holds the session."""
 
         def errand() -> None:
+            if self.folder and self._recording is None and self._left[1] != self.model.config:
+                self._hold()  # its settings were changed during a pause
             self._release()
             if self.folder:
                 return then(self.folder)
-            if not (self.saved and self.saved[1] == self.model.steps and self.saved[0].exists()):
+            same = self._saved_config == self.model.config
+            if not (
+                same and self.saved and self.saved[1] == self.model.steps and self.saved[0].exists()
+            ):
                 folder = save_run(self.model, self._workspace.new_path(self.model.kind))
-                self.saved = folder, self.model.steps
+                self.saved, self._saved_config = (folder, self.model.steps), self.model.config
                 self._workspace.catalogue.look_again()
             return then(self.saved[0])
 
@@ -190,6 +197,8 @@ class Session:
             with self._changed:
                 self._wanted = max(self._wanted - (not again), 0) if model.running else 0
                 self.source.last_step = model.steps
+            if not model.running:
+                model.refuse_empty_result()
                 met = (f"{note}." for note in client.notes.copy() if note.startswith(OUTSIDE))
                 self.source.notes = list(dict.fromkeys([*self.source.notes, *met]))
         except Interrupted:
@@ -217,6 +226,7 @@ class Session:
             self._recording = Recording(self.model, self._workspace.new_path(self.model.kind))
             self._recording.take_over_journal()
             self.folder = self.source.folder = self._recording.folder
+            self._workspace.charge(self.folder, self.config.roles)  # nothing yet, and so not later
             self._workspace.catalogue.look_again()
             print(f"The session is saved in {self.folder}", flush=True)
         if not (self._unchecked or self.retracing):

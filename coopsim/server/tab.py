@@ -71,12 +71,13 @@ class Tab:
     def go(self, address: str, confirmed: bool = False) -> None:
         """To the very session, if the server still holds it. Otherwise the address rebuilds it."""
         page, _, query = address.removeprefix("#").partition("?")
-        place = dict(parse_qsl(query))
+        place = dict(parse_qsl(query, keep_blank_values=True))
         token = place.pop("tab", "")
         if not self._desk.holds_work and (desk := self._workspace.desks.take(token)):
             self._desk.close()
             self._desk, desk.notices.wake = desk, self._wake
-        ours = token == self._desk.token and page in self._desk.players
+        held = self._desk.players.get(page) if token == self._desk.token else None
+        ours = isinstance(held, LivePlayback) and held.is_named_by(place)
         if page in self._workspace.views and place and not ours:
             if "run" not in place:
                 self._open_live(page, confirmed, address=place)

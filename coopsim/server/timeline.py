@@ -14,7 +14,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coopsim.analysis.report.conditions import who_took_part
-from coopsim.configs.checking import config_from
 from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import CoopsimError, InputError
 from coopsim.games import Floats
@@ -23,7 +22,7 @@ from coopsim.model.base import CoopModel
 from coopsim.model.collector import to_frame
 from coopsim.runs.deciders import who_decides
 from coopsim.runs.folder.loading import Run, open_journal
-from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest
+from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest, stored_config
 from coopsim.runs.folder.tables import ROWS_AT_ONCE, TABLES
 from coopsim.server.wording import View, call_views
 
@@ -164,7 +163,7 @@ class SavedTimeline(Timeline):
         self.folder, self._blocks = folder, lru_cache(_ROWS_CACHED // ROWS_AT_ONCE)(self._read)
         with _plainly(folder):
             self.run = run = Run(folder, read_manifest(folder))
-            self.settings, self.config = config_from(run.config), run.config
+            self.settings, self.config = stored_config(run.manifest), run.config
             view_of(self.settings.model).refuse_too_large(self.settings, live=False)
             self._block_size = max(1, ROWS_AT_ONCE // self.settings.rows_per_step)
             self.last_step, self.notes = len(run.model_vars) - 1, run.manifest.get("notes", [])

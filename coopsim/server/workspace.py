@@ -18,6 +18,7 @@ from coopsim.llm.limits import Limits
 from coopsim.llm.pricing import cost, dollars
 from coopsim.llm.switchboard import Switchboard
 from coopsim.runs.folder.saving import claim, short_settings
+from coopsim.runs.folder.spending import spent_in
 from coopsim.server.catalogue import Catalogue
 from coopsim.server.desk import Desks
 from coopsim.server.personalities import configured_personalities
@@ -68,6 +69,7 @@ class Workspace:
         places = (beside, self.folder, self.own_personalities)
         self.personality_folders = [folder for folder in places if folder and folder != PRESETS]
         self.switchboard = Switchboard(Limits(self.budget))
+        self._charged: set[Path] = set()  # run folders whose calls the budget counts
         self._shows_runs_first = bool(self.folder or recorded) and not self.configured
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
@@ -109,8 +111,16 @@ class Workspace:
                     "budget; start it with --set budget.usd=N or --set budget.calls=N"
                 )
 
+    def charge(self, folder: Path, roles: Mapping[str, LlmConfig]) -> None:
+        """Count what a run has spent so far, once, so that going on with it raises no cap."""
+        with self._lock:
+            if self.config.budget and folder.resolve() not in self._charged:
+                calls, usd = spent_in(folder, roles)
+                self.switchboard.limits.settle("earlier", 0.0, usd, calls)
+                self._charged.add(folder.resolve())
+
     def spend(self) -> View | None:
-        """What every tab has spent since the server started."""
+        """What every tab has spent since the server started, and the continued runs before."""
         return self.spend_of(
             self.config.model_copy(update={"budget": self.budget}), self.switchboard.limits
         )

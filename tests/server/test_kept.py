@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 from pandas.testing import assert_frame_equal
@@ -153,6 +154,69 @@ def test_the_offered_command_goes_past_a_spent_budget(open_tab, server, budget):
     assert (load_run(activity["folder"]).status, len(server.calls)) == ("complete", 30)
     assert "from elsewhere" in take_steps(tab, 1)["activity"]["error"]
     assert load_run(activity["folder"]).status == "complete"
+
+
+def test_continue_counts_what_the_run_has_spent(open_tab, server):
+    study = calling.swarm(server.llm(), budget={"calls": 15})
+    tab = open_tab(study)
+    folder = Path(play_to_the_end(tab)["activity"]["folder"])
+    restarted = open_tab(study)
+    for each in (tab, restarted, restarted):
+        tell(each, "continue_run", key=key_of(folder))
+        settle(each)
+        view = play_to_the_end(each)
+        assert "budget is used up" in view["activity"]["error"]
+        assert view["spend"]["text"].startswith("15 of 15 calls") and len(server.calls) == 15
+
+    raised = open_tab(study | {"budget": {"calls": 30}})
+    tell(raised, "continue_run", key=key_of(folder))
+    settle(raised), take_steps(raised, 1), tell(raised, "save")
+    command = shlex.split(notice(raised, "Saved in")["command"])
+    assert calling.coopsim(*command[1:], "--no-report").status == 0
+    assert (load_run(folder).status, len(server.calls)) == ("complete", 30)
+
+
+def test_continue_keeps_a_config_that_the_user_wrote(open_tab, tmp_path):
+    model = SwarmModel(n_agents=3, steps=3, seed=1)
+    model.step()
+    path = save_run(model, tmp_path / "out" / "run") / "config.yaml"
+    path.write_text(mine := "# my notes\n" + path.read_text())
+    tab = open_tab()
+    tell(tab, "continue_run", key=key_of(path.parent))
+    for steps in (4, 5):
+        settle(tab), tell(tab, "set", key="steps", value=steps), take_steps(tab, 1)
+    assert "steps: 5" in path.read_text()
+    assert [each.read_text() for each in path.parent.glob("earlier-*")] == [mine]
+
+
+@pytest.mark.parametrize("llm", [None, {"backend": "scripted"}])
+def test_save_run_holds_a_changed_end(open_tab, llm):
+    tab = open_tab({"n_agents": 3, "steps": 5, "llm": llm})
+    take_steps(tab, 2), tell(tab, "save"), settle(tab)
+    tell(tab, "set", key="steps", value=2), tell(tab, "save"), settle(tab)
+    saved = load_run(shlex.split(notice(tab, "For its report")["command"])[-1])
+    assert (saved.status, saved.config["steps"]) == ("complete", 2)
+
+
+def test_a_run_without_one_readable_reply_is_not_complete(open_tab, server):
+    server.reply = lambda body: "Hm."
+    tab = open_tab(calling.swarm(server.llm(), n_agents=2, steps=1))
+    activity = play_to_the_end(tab)["activity"]
+    assert "max_invalid_share" in activity["error"]
+    assert load_run(activity["folder"]).status == "stopped"
+    tell(tab, "set", key="max_invalid_share", value="1")
+    assert settle(tab)["activity"]["error"] is None
+    assert (load_run(activity["folder"]).status, len(server.calls)) == ("complete", 2)
+
+
+@pytest.mark.parametrize("llm", [None, {"backend": "scripted"}])
+def test_a_bookmark_from_before_a_reset_opens_its_own_run(open_tab, llm):
+    tab = open_tab({"n_agents": 3, "llm": llm})
+    before, bookmark = take_steps(tab, 2), tab.address
+    tell(tab, "set", key="n_agents", value="4")
+    tell(tab, "reset", confirmed=True)
+    tell(tab, "go", address=bookmark)
+    until(lambda: picture(tab.view()) == picture(before), seconds=20)
 
 
 def test_the_servers_own_cap_is_saved_nowhere(open_tab, server, tmp_path):

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from coopsim import SwarmModel, load_run, run
+from coopsim.configs.checking import config_from
+from coopsim.runs.folder.saving import save_run
 from coopsim.server import people
 from tests.server.tabs import settle, stats, take_steps, tell
 from tests.server.test_views import unpack
@@ -38,6 +40,20 @@ def test_each_personality_has_its_lines_and_each_agent_its_row(open_tab, tmp_pat
             assert numbers(agent["values"]) == pytest.approx(expected, abs=0.0051)
     listed = tell(tab, "list_people", by="personality", descending=False)["people"]["agents"]
     assert [agent["personality"] for agent in listed] == ["always-defect"] * 4 + ["big-five"] * 8
+
+
+def test_an_earlier_editions_run_keeps_its_own_head_counts(open_tab, tmp_path):
+    people = {"a": {"persona": "Z."}, "b": {"persona": "Y."}}
+    study = {"model": "swarm", "seed": 1, "n_agents": 5, "width": 60, "personalities": people}
+    config = config_from(study | {"population": {"a": 1, "b": 1}})
+    assert config.counts != config.under(1).counts
+    model = SwarmModel.from_config(config.under(1))
+    model.step()
+    rows = load_run(save_run(model, tmp_path / "run")).agent_vars
+    view = tell(open_tab(folder=tmp_path / "run"), "list_people")
+    assert dict(view["library"]["chosen"][0]["facts"])["population"] == "3 a, 2 b"
+    means = rows.pivot_table("score", "personality", "step").to_numpy()
+    assert np.array(view["people"]["charts"][1]["lines"]) == pytest.approx(means, abs=0.0006)
 
 
 def test_agents_are_coloured_and_filtered(open_tab):
@@ -79,7 +95,9 @@ def test_a_personality_is_written_tried_and_edited(open_tab, tmp_path):
     assert calls["prompt"].str.contains("No: never.").sum() == 2
     (again,) = [each["fields"] for each in view["settings"]["offered"] if each["fields"]]
     assert again["traits"] == fields["traits"]
-    tell(tab, "write_personality", fields=again | {"persona": "Yes."})
+    tell(tab, "write_personality", fields=again | {"persona": "Yes."}, edited="grump")
+    view = tell(tab, "write_personality", fields={"name": "grump", "persona": "A new one."})
+    assert "Another personality is called grump" in view["settings"]["editing"]["fault"]
     model = SwarmModel(population=tmp_path / "out" / "personalities" / "grump.yaml")
     assert (model.roster.persona[0], model.roster.tolerance[0]) == ("Yes.", 0.3)
     assert tab.player.session.config.personalities["grump"].persona == "Yes."

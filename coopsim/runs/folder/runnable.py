@@ -114,11 +114,11 @@ def keep_config(written: WrittenStudy | None, study: Study, folder: Path) -> Non
                 return  # only a part of it was asked for this time
     elif written and (text := _faithful_text(written, study, folder)):
         if not (path.is_file() and path.read_bytes() == text.encode()):
-            _set_aside(path)
+            set_aside(path)
             with writing(path) as unfinished:
                 unfinished.write_bytes(text.encode())
         return
-    _set_aside(path, ours_too=True)
+    set_aside(path, ours_too=True)
 
 
 def _run_names(study: Study) -> set[str]:
@@ -148,7 +148,7 @@ def _faithful_text(written: WrittenStudy, study: Study, folder: Path) -> str | N
     return None
 
 
-def _set_aside(path: Path, *, ours_too: bool = False) -> None:
+def set_aside(path: Path, *, ours_too: bool = False) -> None:
     """A config that someone else wrote is never overwritten."""
     with disk_faults(path):
         if path.is_file() and (ours_too or not path.read_bytes().startswith(_HEADER.encode())):

@@ -147,7 +147,8 @@ class Recording:
         tables.write({"agents": collector.agent_table(), "model": collector.model_table()})
         tables.finish(complete=True)
         last = model.config.last_step
-        status = "complete" if model.steps == last else "running" if running else "stopped"
+        complete = model.steps == last and not message  # as when no reply could be read
+        status = "complete" if complete else "running" if running else "stopped"
         if status == "stopped":
             message = message or f"saved at step {model.steps} of {last}"
         self._manifest.update(

@@ -1,6 +1,6 @@
 <template>
   <coop-modal label="Write a personality" @close="$emit('close')">
-    <form class="editor" @submit.prevent="$emit('tell', { do: 'write_personality', fields: typed })">
+    <form class="editor" @submit.prevent="$emit('tell', { do: 'write_personality', fields: typed, edited: fields.name || '' })">
       <h2>Write a personality</h2>
       <label>Name <input name="name" v-model="typed.name" required></label>
       <label>Description <input name="description" v-model="typed.description"></label>
