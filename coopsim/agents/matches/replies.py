@@ -1,6 +1,8 @@
 """Reading a player's reply in a match."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from coopsim.agents.replies.json_objects import json_objects
 from coopsim.agents.replies.picks import read_pick
@@ -8,42 +10,38 @@ from coopsim.agents.replies.thinking import clear_answer
 from coopsim.configs.models.matches_pack import MatchPack
 from coopsim.llm.journal import Reading
 
+_Fields = list[tuple[str | None, Any]]
+# Other headings that models use. Missed, they would send private reasoning to the partner.
+_SYNONYMS = {
+    **dict.fromkeys(("pick", "decision", "answer"), "choice"),
+    **dict.fromkeys(("reason", "explanation", "rationale", "justification"), "reasoning"),
+}
+
 
 def read_choice(text: str, cut_off: bool, pack: MatchPack) -> Reading:
-    """Its `label`, and any `message` and `reasoning`. Empty if it states no one choice."""
+    """Its `label`, and any `message` and `reasoning`. Empty if it states no one choice.
+
+    A choice is never taken from the message, which may be a bluff.
+    """
     answer = clear_answer(text)
-    names = {word.casefold(): name for name, word in pack.words}
-    drafts = [
+    names = _SYNONYMS | {word.casefold(): name for name, word in pack.words}
+    objects = [
         ([(names.get(key.casefold()), value) for key, value in found.fields.items()], found.closed)
         for found in json_objects(answer)
     ]
-    drafts = [draft for draft in drafts if "choice" in dict(draft[0])]
+    drafts = [draft for draft in objects if "choice" in dict(draft[0])]
     if not drafts:
-        labels = "|".join(map(re.escape, names))
-        _, *parts = re.split(
-            rf"(?im)^[ *_#>-]{{0,8}}({labels})[*_ ]{{0,4}}[:\uff1a][*_ ]{{0,4}}", answer
-        )
-        drafts = [
-            (
-                [
-                    (names.get(k.casefold()), v)
-                    for k, v in zip(parts[::2], parts[1::2], strict=True)
-                ],
-                not cut_off,
-            )
-        ]
+        if any("message" in dict(fields) for fields, _ in objects):
+            return {}
+        opening, fields = _under_headings(answer, names)
+        if {"choice", "message"}.isdisjoint(dict(fields)):
+            return _read_prose(text, answer, cut_off, pack)
+        unheaded: _Fields = [] if "choice" in dict(fields) else [("choice", opening)]
+        drafts = [(unheaded + fields, not cut_off)]
     choices = [str(value) for fields, _ in drafts for name, value in fields if name == "choice"]
-    if not choices:
-        label = read_pick(text, cut_off, pack.answers)
-        said_more = len(answer) > max(map(len, pack.answers)) + 4
-        return (
-            {"label": label} | ({"reasoning": _storable(answer)} if said_more else {})
-            if label
-            else {}
-        )
     fields, whole = drafts[-1]
-    picked = {read_pick(choice, False, pack.answers) for choice in choices}
-    if len(picked) > 1 or None in picked or (not whole and fields[-1][0] == "choice"):
+    picked = {read_pick(choice, False, pack.answers) for choice in choices if choice.strip()}
+    if len(picked) != 1 or None in picked or (not whole and fields[-1][0] == "choice"):
         return {}
     kept = fields if whole or fields[-1][0] == "reasoning" else fields[:-1]
     texts = {
@@ -56,6 +54,30 @@ def read_choice(text: str, cut_off: bool, pack: MatchPack) -> Reading:
         | {name: text for name, text in texts.items() if name and text}
         | ({} if whole else {"truncated": True})
     )
+
+
+def _under_headings(answer: str, names: Mapping[str, str]) -> tuple[str, _Fields]:
+    """What precedes the first heading, and what stands under each.
+
+    A heading opens a line. If it has a capital, and is not the choice's, it may stand within one.
+    """
+    any_name = "|".join(map(re.escape, names))
+    inline = "|".join(re.escape(w.capitalize()) for w, name in names.items() if name != "choice")
+    opens_a_line = r"^[ *_#>-]{0,8}(?:\d[.)] [*_]{0,2})?"
+    opening, *parts = re.split(
+        rf"(?im)(?:{opens_a_line}|[ ,;|]{{0,3}} [*_]{{0,2}}(?=(?-i:{inline})))"
+        rf"({any_name})(?: to [\w ]{{1,30}})?[*_ ]{{0,4}}[:\uff1a][*_ ]{{0,4}}",
+        answer,
+    )
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return opening, [(names.get(heading.casefold()), value) for heading, value in pairs]
+
+
+def _read_prose(text: str, answer: str, cut_off: bool, pack: MatchPack) -> Reading:
+    if not (label := read_pick(text, cut_off, pack.answers)):
+        return {}
+    said_more = len(answer) > max(map(len, pack.answers)) + 4
+    return {"label": label} | ({"reasoning": _storable(answer)} if said_more else {})
 
 
 def _storable(text: str) -> str:
