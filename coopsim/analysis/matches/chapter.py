@@ -40,7 +40,8 @@ def _header_names(path: Path) -> list[set[str]]:
 def _holds_rounds(path: Path) -> bool:
     rows = _header_names(path)
     return any(
-        "round" in row and row & {"other_strategy", "match", "answer1"} and "t" not in row
+        {"round", "match", "other_strategy"} <= row
+        or ("round" in row and row & {"other_strategy", "match", "answer1"} and "t" not in row)
         for row in rows
     )
 

@@ -16,6 +16,7 @@ from scipy import special
 from coopsim.analysis.report.page import NotApplicable
 from coopsim.analysis.statistics.intervals import is_constant
 from coopsim.configs.block import suggest
+from coopsim.configs.models.matches_games import KNOWN_COLUMNS, stray_columns
 from coopsim.errors import InputError
 from coopsim.games import Floats, Game, Ints
 from coopsim.games.matches import AsymmetricGame, nash_choice
@@ -101,6 +102,8 @@ def game_payoffs(table: pd.DataFrame) -> Floats:
     """A row of eight payoffs for each game. The other side's default to the player's."""
     if missing := [name for name in "RSTP" if name not in table]:
         raise InputError(f"a table of games needs the column {missing[0]}")
+    if stray := stray_columns(table.columns):
+        raise InputError(f"a table of games has no column {stray[0]}; {KNOWN_COLUMNS}")
     payoffs = table.reindex(columns=PAYOFF_COLUMNS).to_numpy(dtype=float, copy=True)
     payoffs[:, 4:] = np.where(np.isnan(payoffs[:, 4:]), payoffs[:, :4], payoffs[:, 4:])
     if not np.isfinite(payoffs).all():

@@ -26,8 +26,8 @@ def read_rounds(path: Path | str) -> pd.DataFrame:
     """A table for the analyses of rounds. Its `attrs["notes"]` say how the file was understood.
 
     The file has the columns agent_id, match, round, strategy and other_strategy, and perhaps
-    payoff, and personality or treatment. Or it has round, player1, player2, answer1 and answer2,
-    and perhaps points1 and points2, with each match's rounds one after another.
+    payoff, session, and personality or treatment. Or it has round, player1, player2, answer1 and
+    answer2, and perhaps points1 and points2, with each match's rounds one after another.
     """
     table = read_delimited(Path(path))
     header = table.header(is_rounds_header)
@@ -38,14 +38,27 @@ def read_rounds(path: Path | str) -> pd.DataFrame:
     rows, used, notes = (_read_wide if wide else _read_long)(table, records)
     if ignored := [header[name].text for name in header if name not in used]:
         notes.append(f"Columns that were not used: {', '.join(ignored)}.")
-    if blank := int(rows[["strategy", "other_strategy"]].isna().any(axis=1).sum()):
-        notes.append(f"Decisions left out because a choice is blank: {blank:,}.")
+    rows = _until_a_blank(rows, notes)
     try:
         in_order(rows)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     rows.attrs["notes"] = notes
     return rows
+
+
+def _until_a_blank(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """After a blank choice nobody knows what the player was answering, so its match ends there."""
+    blank = rows[["strategy", "other_strategy"]].isna().any(axis=1)
+    players = [
+        rows[name] for name in ("personality", "session", "agent_id", "match") if name in rows
+    ]
+    later = rows["round"] > rows["round"].where(blank).groupby(players).transform("min")
+    if count := int((blank & ~later).sum()):
+        notes.append(f"Decisions left out because a choice is blank: {count:,}.")
+    if later.any():
+        notes.append(f"Later decisions of those matches, also left out: {later.sum():,}.")
+    return rows[~later].reset_index(drop=True)
 
 
 def _round(table: DelimitedFile, cell: TableCell) -> int:
@@ -57,13 +70,13 @@ def _round(table: DelimitedFile, cell: TableCell) -> int:
 def _name(table: DelimitedFile, cell: TableCell, column: str) -> str:
     if not cell.text:
         raise table.error(cell, f"is blank under {column}")
-    return cell.text
+    return cell.identifier
 
 
 def _choice(table: DelimitedFile, cell: TableCell, words: Mapping[str, str]) -> str | None:
-    if not cell.missing and cell.text.lower() not in words:
+    if not cell.missing and cell.identifier.lower() not in words:
         raise table.error(cell, "is not C or D")
-    return words.get(cell.text.lower())
+    return words.get(cell.identifier.lower())
 
 
 def _points(table: DelimitedFile, cell: TableCell | None) -> float:
@@ -73,7 +86,9 @@ def _points(table: DelimitedFile, cell: TableCell | None) -> float:
 def _read_long(
     table: DelimitedFile, records: list[Record]
 ) -> tuple[pd.DataFrame, set[str], list[str]]:
-    groups = [name for name in (*_GROUP_COLUMNS, "other_personality") if name in records[0]]
+    groups = [
+        name for name in (*_GROUP_COLUMNS, "other_personality", "session") if name in records[0]
+    ]
     rows = pd.DataFrame(
         {name: _name(table, record[name], name) for name in (*groups, "agent_id", "match")}
         | {"round": _round(table, record["round"]), "payoff": _points(table, record.get("payoff"))}
@@ -82,7 +97,10 @@ def _read_long(
     )
     if named := [name for name in _GROUP_COLUMNS if name in groups]:
         rows["personality"] = rows[named].agg(", ".join, axis=1)
-    notes = ["1 was read as cooperation."] * any(r["strategy"].text == "1" for r in records)
+        if {"personality", "other_personality"} <= {*groups}:  # named alike, for the payoff table
+            partners = rows[["other_personality", *named[1:]]]
+            rows["other_personality"] = partners.agg(", ".join, axis=1)
+    notes = ["1 was read as cooperation."] * any(r["strategy"].identifier == "1" for r in records)
     return rows, {*_LONG, *groups, "payoff"}, notes
 
 
@@ -100,8 +118,8 @@ def _read_wide(
             rows.append(
                 {"agent_id": 2 * match - (own == "1"), "match": match, "round": number}
                 | {
-                    "personality": record[f"player{own}"].text,
-                    "other_personality": record[f"player{other}"].text,
+                    "personality": record[f"player{own}"].identifier,
+                    "other_personality": record[f"player{other}"].identifier,
                 }
                 | {"strategy": _choice(table, record[f"answer{own}"], words)}
                 | {"other_strategy": _choice(table, record[f"answer{other}"], words)}
@@ -118,16 +136,16 @@ def _read_wide(
 def _meanings(table: DelimitedFile, records: list[Record]) -> tuple[Mapping[str, str], list[str]]:
     """Of two neutral letters, cooperation is the one that pays more when both take it."""
     answers = {
-        r[f"answer{side}"].text.lower(): r[f"answer{side}"] for r in records for side in "12"
+        r[f"answer{side}"].identifier.lower(): r[f"answer{side}"] for r in records for side in "12"
     }
     options = [text for text, cell in answers.items() if not cell.missing]
     if set(options) <= _WORDS.keys():
         return _WORDS, ["1 was read as cooperation."] * ("1" in options)
     mutual: dict[str, set[float]] = {}
     for record in records:
-        if (text := record["answer1"].text.lower()) == record[
+        if (text := record["answer1"].identifier.lower()) == record[
             "answer2"
-        ].text.lower() and text in options:
+        ].identifier.lower() and text in options:
             mutual.setdefault(text, set()).update(
                 _points(table, record.get(f"points{s}")) for s in "12"
             )

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -50,6 +51,12 @@ class TableCell(NamedTuple):
     @property
     def missing(self) -> bool:
         return self.text.lower() in MISSING
+
+    @property
+    def identifier(self) -> str:
+        """As the name of something, the same whether it was saved as 7 or 7.0, é or e + accent."""
+        text = " ".join(unicodedata.normalize("NFC", self.text).split())
+        return re.sub(r"^([0-9]+)\.0$", r"\1", text)
 
     @property
     def numeric(self) -> bool:

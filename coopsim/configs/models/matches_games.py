@@ -1,7 +1,8 @@
 """The `games` key of matches: a name, payoffs, a list of those, or a CSV file."""
 
 import difflib
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,16 @@ from coopsim.games.matches import NAMED_GAMES, AsymmetricGame
 
 MAX_MATCH_GAMES = 20_000
 _PAYOFFS = AsymmetricGame._fields
+KNOWN_COLUMNS = "the other side's payoffs are other_R, other_S, other_T and other_P"
+_WHOSE = r"(?:other|opp|opponent|partner|their|col|column|player_?2|p2|b|2|['\u2032]|\.1)"
+_OTHERS_PAYOFF = re.compile(rf"{_WHOSE}[_.]?[rstp]|[rstp][_.]?{_WHOSE}")
+
+
+def stray_columns(columns: Iterable[object]) -> list[str]:
+    """Those that look like the other side's payoffs. Ignored, they would leave games symmetric."""
+    names = [str(name) for name in columns if name not in _PAYOFFS]
+    found = [name for name in names if _OTHERS_PAYOFF.fullmatch(plain_key(name))]
+    return [] if [*map(plain_key, found)] == ["r2"] else found  # alone, that is a fit
 
 
 class MatchGame(Block):
@@ -52,6 +63,8 @@ def named_game(name: str) -> dict[str, Any]:
 
 def as_list_of_games(games: Any) -> Any:
     if hasattr(games, "to_dict"):  # a DataFrame, with whatever other columns
+        if stray := stray_columns(games.columns):
+            raise ValueError(f"{one_line(stray[0], 60)} is no known column; {KNOWN_COLUMNS}")
         rows = games.rename(columns={"game": "name"} if "name" not in games else {}).to_dict(
             "records"
         )
@@ -74,7 +87,10 @@ def read_games(path: Path) -> list[dict[str, Any]]:
     if not any(map(is_games_header, table.rows[:50])):
         raise InputError(f"{path}: a table of games needs the columns R, S, T and P")
     header = table.header(is_games_header)
-    for column in header.keys() - {name.lower() for name in _PAYOFFS}:
+    others = [column for column in header if column not in map(str.lower, _PAYOFFS)]
+    if stray := stray_columns(others):
+        raise table.error(header[stray[0]], f"is no known column; {KNOWN_COLUMNS}")
+    for column in others:
         if column.startswith("other") or difflib.get_close_matches(
             column, ["cooperation"], 1, 0.8
         ) == ["cooperation"] != [column]:

@@ -1,6 +1,7 @@
 """The `network` key of matches: a kind of graph, or the edges of the user's own."""
 
 import math
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from coopsim.configs.block import AnyCase, BadKey, Block, Whole, plain_key
-from coopsim.configs.files.tables import Row, read_delimited
+from coopsim.configs.files.tables import Row, TableCell, read_delimited
 from coopsim.configs.personality import Unit
 from coopsim.errors import one_line
 
@@ -95,12 +96,21 @@ def read_edges(path: Path) -> list[tuple[str, str]]:
             rows = [[record[name] for name in names] for record in table.records(is_header)]
             break
     else:
-        rows = table.rows
+        rows = [_split(row) for row in table.rows if not row[0].text.startswith("#")] or table.rows
         if not all(cell.numeric for cell in rows[0]):
             raise table.error(rows[0][0], "starts the file; name its columns source and target")
     for row in rows:
         if len(row) != 2 or not all(cell.text for cell in row):
             raise table.error(row[-1], "ends a row that does not hold two nodes")
-        if row[0].text == row[1].text:
+        for cell in row:
+            if cell.missing or re.fullmatch(r"#[A-Z/0]+[!?]", cell.text):
+                raise table.error(cell, "is a missing value, not a node")
+        if row[0].identifier == row[1].identifier:
             raise table.error(row[0], "is joined to itself")
-    return [(first.text, second.text) for first, second in rows]
+    return [(first.identifier, second.identifier) for first, second in rows]
+
+
+def _split(row: Row) -> Row:
+    """With no header, 1,2 passes for one number with a decimal comma. Here it is two nodes."""
+    texts = re.split(r'[",\s]+', " ".join(cell.text for cell in row).strip('", '))
+    return [TableCell(text, row[0].line) for text in texts]
