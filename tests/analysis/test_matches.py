@@ -16,6 +16,7 @@ from coopsim.analysis.matches.choice_models import (
     r_squared,
     sample_sizes,
 )
+from coopsim.analysis.matches.figures import curves_figure
 from coopsim.analysis.matches.rounds import (
     conditional_cooperation,
     cooperation_by_round,
@@ -197,3 +198,35 @@ def test_the_noise_ceiling_is_the_fit_of_the_true_probabilities():
     assert (inferred, sizes[0]) == (True, approx(39, abs=2))
     assert noise_ceiling(shares, sizes) == approx(r_squared(shares, truth), abs=0.01)
     assert sample_sizes(pd.DataFrame({"cooperation": truth})) is None
+
+
+def test_a_blank_choice_ends_its_match(tmp_path):
+    rows = ["1,1,1,,1.0", "1,1,2,0.0,1.0", "1,2,1,1.0,1.0", "1,2,2,1.0,", "1,2,3,0.0,0.0"]
+    (tmp_path / "r.csv").write_text(
+        "\n".join(["agent_id,match,round,strategy,other_strategy", *rows])
+    )
+    rounds = read_rounds(tmp_path / "r.csv")
+    assert conditional_cooperation(rounds)[["first", "first_n"]].iloc[0].tolist() == [1, 1]
+    assert "Later decisions of those matches, also left out: 2." in rounds.attrs["notes"]
+
+
+def test_sessions_count_their_players_anew_and_treatments_have_their_own_payoffs(tmp_path):
+    (tmp_path / "r.csv").write_text(
+        "session,treatment,personality,other_personality,agent_id,match,round,strategy,"
+        "other_strategy,payoff\n1,low,man,man,1,1,1,C,C,3\n2,low,man,man,1,1,1,D,D,1\n"
+    )
+    rounds = read_rounds(tmp_path / "r.csv")
+    assert conditional_cooperation(rounds)["first_n"].tolist() == [2]
+    assert payoff_table(rounds).to_dict() == {"man, low": {"man, low": 2}}
+
+
+def test_a_misnamed_payoff_does_not_make_a_game_symmetric():
+    games = pd.DataFrame([{"R": 3, "S": 0, "T": 5, "P": 1, "T_other": 8, "cooperation": 0.5}])
+    with pytest.raises(InputError, match="no column T_other"):
+        fit_choice_model(games)
+
+
+def test_panels_with_many_different_players_have_their_own_legends():
+    tables = {names: pd.DataFrame(0.5, [1, 2], list(names)) for names in ("abcdef", "ghijklmn")}
+    axes = curves_figure(tables, "Round", "Cooperation").axes
+    assert ["".join(t.get_text() for t in ax.get_legend().texts) for ax in axes] == list(tables)

@@ -12,7 +12,10 @@ import pytest
 from pytest import approx
 
 from coopsim import Decision, InputError, MatchModel, Policy, RunStopped, replay, run
+from coopsim.agents.matches.replies import read_choice
 from coopsim.analysis.matches.rounds import conditional_cooperation, payoff_table
+from coopsim.analysis.matches.strategies import strategy_shares
+from coopsim.configs.models.matches_network import read_edges
 from coopsim.configs.packs import built_in_packs
 from coopsim.llm.backend import Reply
 from coopsim.llm.backends.scripted import ScriptedBackend
@@ -168,6 +171,8 @@ def test_every_participant_plays_in_a_round_robin(tmp_path):
         ("R,S,T\n3,0,5", "needs the columns R, S, T and P"),
         ("R,S,T,P,cooperation\n3,0,5,1,45", "line 2: '45' is not a share"),
         ("R,S,T,P,other_Q\n3,0,5,1,2", "line 1: 'other_Q' is no known column"),
+        ("R,S,T,P,R2,S2,T2,P2\n3,0,5,1,4,0,6,1", "line 1: 'R2' is no known column"),
+        ("R,S,T,P,Partner T\n3,0,5,1,8", "line 1: 'Partner T' is no known column"),
         ("R,S,T,P,other_R,other_S\n3,0,5,1,,2", "line 2: '' under other_R is blank"),
         ("game,R,S,T,P\nx,3,0,5,1\nx,4,0,5,1", "line 3: 'x' names two games"),
     ],
@@ -182,6 +187,10 @@ def test_a_bad_table_of_games(text, words, tmp_path):
     ("settings", "words"),
     [
         ({"games": "stag-hnut"}, "did you mean stag-hunt"),
+        (
+            {"games": pd.DataFrame([UNEQUAL]).rename(columns={"other_T": "other_t"})},
+            "other_t is no known",
+        ),
         ({"rounds": 3, "continuation": 0.5}, "give one of the two"),
         ({"network": "lattice", "n_agents": 10}, "square number"),
         ({"self_play": False}, "lone personality"),
@@ -374,3 +383,79 @@ def test_it_is_priced_stopped_killed_resumed_and_replayed(tmp_path):
     assert_same_tables(tmp_path / "run", whole.path)
     replay(tmp_path / "run", tmp_path / "again", **QUIET)
     assert_same_tables(tmp_path / "again", whole.path)
+
+
+def test_noise_is_not_mistaken_for_a_players_character():
+    population = {"tit-for-tat": 1, "always-cooperate": 1}
+    rows = played(population=population, noise=0.2, rounds=20, repetitions=10)
+    found = conditional_cooperation(rows).set_index("personality")
+    traits = found[["niceness", "retaliation", "forgiveness"]]
+    assert traits.to_numpy().tolist() == [[1, 0, 1], [1, 1, 1]]
+    shares = strategy_shares(rows.query("personality == 'tit-for-tat'")).set_index("strategy")
+    assert shares.loc["tit-for-tat", ["share", "tremble"]].tolist() == approx([1, 0], abs=1e-6)
+
+
+def test_trials_that_a_user_stacks_keep_their_histories():
+    rows = played(population=TWO, rounds=3)
+    stacked = pd.concat(rows.assign(trial=trial) for trial in (1, 2))
+    found = conditional_cooperation(stacked).set_index("personality").loc["tit-for-tat"]
+    assert found[["first", "first_n", "retaliation"]].tolist() == [1, 2, 1]
+
+
+def test_every_game_and_side_counts_equally_in_the_payoff_table():
+    population = {"always-cooperate": 1, "tit-for-tat": 1}
+    games = ["prisoners-dilemma", UNEQUAL]
+    rows = played(games=games, continuation=0.8, self_play=True, population=population)
+    assert payoff_table(rows).to_numpy() == approx((3 + (8 + 30) / 2) / 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2\n2,10\n",
+        "1, 2\n2, 10\n",
+        '"1","2"\n"2","10"\n',
+        "# Nodes: 3\n1 2\n2 10\n",
+        "source,target\n1.0,2\n2.0,10\n",
+    ],
+)
+def test_a_file_of_edges(text, tmp_path):
+    (tmp_path / "e.csv").write_text(text)
+    assert read_edges(tmp_path / "e.csv") == [("1", "2"), ("2", "10")]
+
+
+@pytest.mark.parametrize("value", ["NA", "#REF!"])
+def test_a_missing_value_is_no_node(value, tmp_path):
+    (tmp_path / "e.csv").write_text(f"source,target\n1,2\n2,{value}\n")
+    with pytest.raises(InputError, match=f"line 3: '{value}' is a missing value"):
+        read_edges(tmp_path / "e.csv")
+
+
+@pytest.mark.parametrize(
+    ("reply", "read"),
+    [
+        ("Choice: B\nMessage: Trust me. Reasoning: I lie.", ("B", "Trust me.", "I lie.")),
+        ("Choice: B, Message: Pick A | Reasoning: I lie.", ("B", "Pick A", "I lie.")),
+        ("Choice: B\nMessage: Trust me.\n\nExplanation: I lie.", ("B", "Trust me.", "I lie.")),
+        ("1. **Choice:** B\n2. **Message:** Hi\n3. **Reasoning:** So.", ("B", "Hi", "So.")),
+        ("Choice: B\nMessage to the other player: Hi", ("B", "Hi", None)),
+        ("Choice: B\nMessage: For one reason: trust.", ("B", "For one reason: trust.", None)),
+        ("I pick B.\nMessage: I pick A.", ("B", "I pick A.", None)),
+        ('{"pick": "B", "message": "I pick A."}', ("B", "I pick A.", None)),
+        ("Message: I pick A.", (None, None, None)),
+        ('{"message": "I pick A."}', (None, None, None)),
+    ],
+)
+def test_a_message_is_neither_the_choice_nor_the_reasoning(reply, read):
+    reading = read_choice(reply, False, MatchModel().config.prompts)
+    assert tuple(map(reading.get, ("label", "message", "reasoning"))) == read
+
+
+def test_the_estimate_allows_for_a_model_on_a_hub(tmp_path):
+    config = {"model": "matches", "seed": 1, "rounds": 2, "llm": {"backend": "scripted"}}
+    config |= {
+        "network": [[0, n] for n in range(1, 5)],
+        "population": {"unspecified": 1, "grim": 4},
+    }
+    out = coopsim(*run_arguments(config, tmp_path / "run"), "--dry-run").out
+    assert re.search(r"Calls: +2 to 8\b", out)

@@ -33,6 +33,18 @@ def test_a_sweep_of_tournaments(tmp_path):
     assert pd.read_csv(tmp_path / "summary.csv")["mean_payoff"].tolist() == approx(
         [23 / 12, 203 / 120]
     )
+    # As in Axelrod's tournament, playing itself counts as one opponent more.
+    means = pd.read_csv(tmp_path / "matches-personalities.csv").query(
+        "personality == 'tit-for-tat'"
+    )
+    assert means["mean_payoff"].tolist() == approx([(3 + 1 / 2) / 2, (3 + 19 / 20) / 2])
+
+
+def test_replicator_dynamics_run_until_they_settle(tmp_path):
+    population = {"always-cooperate": 1, "always-defect": 1}
+    config = {"model": "matches", "games": {"R": 100, "S": 0, "T": 101, "P": 1}, "rounds": 1}
+    run(config | {"population": population, "self_play": True}, tmp_path, progress=False)
+    assert pd.read_csv(tmp_path / "replicator.csv")["end"].tolist() == approx([0, 1], abs=0.001)
 
 
 def test_people_and_a_stand_in_stand_side_by_side(tmp_path):

@@ -72,8 +72,13 @@ def expected_calls(config: MatchConfig, roster: Roster, members: Ints) -> Iterat
         }
         yield ExpectedCalls("player", (ways * len(distinct),) * 2, inputs, (0, 1), example)
         return
-    spread = 3 * math.sqrt(2 * len(seats) * chance) * length  # three standard deviations
-    fewest, most = max(len(seats), len(seats) * length - spread), len(seats) * length + spread
+    low = high = len(seats)
+    if config.pairing == "network" and not np.isin(roster.decided_by, ["llm", "scripted"]).all():
+        # Another trial's seed may put these agents on the hubs, or on the leaves.
+        each = np.sort(np.bincount(state.schedule.agent, minlength=roster.size))
+        low, high = int(each[: len(members)].sum()), int(each[-len(members) :].sum())
+    spread = 3 * math.sqrt(2 * high * chance) * length  # three standard deviations
+    fewest, most = max(low, low * length - spread), high * length + spread
     written = (min(_SHORT_REPLY, llm.max_tokens), llm.max_tokens)
     number = (fewest, most * (1 if llm.structured else min(2, config.max_attempts)))
     attempts = math.ceil(config.max_attempts * most / fewest)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from coopsim.analysis.dyadic.matrices import cooperation_values
 from coopsim.analysis.matches.choice_models import game_payoffs
+from coopsim.analysis.matches.rounds import chose_cooperation
 from coopsim.games import Game
 from coopsim.games.matches import AsymmetricGame, equilibria
 
@@ -53,7 +54,7 @@ def played_rates(decisions: pd.DataFrame, games: pd.DataFrame, asked: pd.DataFra
     places = pd.Index(games["game"]).get_indexer(first["game"].astype(str))
     payoffs = game_payoffs(games)[places]
     seen = np.where((first["side"] == 2).to_numpy()[:, None], np.roll(payoffs, 4, axis=1), payoffs)
-    rates = cooperation_values(first.assign(cooperated=first["strategy"] == "C"))
+    rates = cooperation_values(first.assign(cooperated=chose_cooperation(first)))
     by_game = (
         rates.groupby(pd.Series(map(tuple, seen.tolist()), first.index, object)).mean().to_dict()
     )

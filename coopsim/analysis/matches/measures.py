@@ -14,7 +14,7 @@ from coopsim.analysis.report.measures import CORRELATION, SHARE, Measures, Parts
 from coopsim.analysis.statistics.intervals import pearson
 
 _COLUMNS = ["step", "round", "game", "side", "strategy", "other_strategy", "payoff", "decided_by"]
-_COLUMNS += ["cooperate_label", "cooperation_first", "attempts"]
+_COLUMNS += ["cooperate_label", "cooperation_first", "attempts", "chosen_strategy"]
 
 
 def is_prompted(decisions: pd.DataFrame) -> pd.Series:

@@ -5,6 +5,7 @@ Each function takes a row for each decision, with `agent_id`, `match`, `round`, 
 """
 
 from collections.abc import Mapping
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from coopsim.errors import InputError
 OUTCOMES = ("CC", "CD", "DC", "DD")
 _PLAYER = ["agent_id", "match"]
 # In a sweep's table, or a file of several treatments, agents and matches are counted anew in each.
-_STUDY = ("condition", "trial", "treatment")
+_STUDY = ("condition", "trial", "treatment", "session", "personality")
 
 
 def in_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -27,11 +28,9 @@ def in_order(table: pd.DataFrame) -> pd.DataFrame:
     table = tidy(table)
     if missing := [c for c in (*_PLAYER, "round", "strategy", "other_strategy") if c not in table]:
         raise InputError(f"a table of rounds needs the column {missing[0]}")
-    swept = (
-        list(table.columns[: table.columns.get_loc("trial")])
-        if {"trial", "step"} <= {*table}
-        else []
-    )
+    # A sweep's table opens with its swept keys and `trial`, ahead of each run's own columns.
+    ahead = list(takewhile(lambda name: name not in {"step", "round", *_PLAYER}, table.columns))
+    swept = ahead[: ahead.index("trial")] if "trial" in ahead and "step" in table else []
     who = list(dict.fromkeys([*swept, *(name for name in _STUDY if name in table), "agent_id"]))
     rows = table.dropna(subset=["strategy", "other_strategy"])
     if strange := {*rows["strategy"].unique(), *rows["other_strategy"].unique()} - {"C", "D"}:
@@ -45,6 +44,14 @@ def in_order(table: pd.DataFrame) -> pd.DataFrame:
             f"agent {agent}, match {match}: round {number} does not follow the one before"
         )
     return rows.assign(opens=opens)
+
+
+def chose_cooperation(rows: pd.DataFrame) -> pd.Series:
+    """What the player meant, where the table tells that from what noise made of it."""
+    chosen = rows["strategy"].astype(object)
+    if "chosen_strategy" in rows:
+        chosen = rows["chosen_strategy"].astype(object).where(lambda own: own.notna(), chosen)
+    return chosen == "C"
 
 
 def _groups(rows: pd.DataFrame) -> pd.Series:
@@ -69,10 +76,11 @@ def conditional_cooperation(table: pd.DataFrame) -> pd.DataFrame:
 
     `niceness` is the share of its matches in which it was not the first to defect. `retaliation`
     is P(D) after the partner defected. `forgiveness` is P(C) after the partner cooperated, once
-    that partner has defected earlier in the match.
+    that partner has defected earlier in the match. Under noise, these are the player's choices,
+    in answer to the outcomes that it saw.
     """
     rows = in_order(table)
-    cooperates, other = rows["strategy"] == "C", rows["other_strategy"] == "C"
+    cooperates, other = chose_cooperation(rows), rows["other_strategy"] == "C"
     match = rows["opens"].cumsum()
     before = (
         (rows["strategy"].astype(str) + rows["other_strategy"].astype(str))
@@ -93,11 +101,18 @@ def conditional_cooperation(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def payoff_table(table: pd.DataFrame) -> pd.DataFrame:
-    """The mean payoff a round of each row's personality against each column's."""
-    rows = tidy(table).dropna(subset="payoff")
-    means = (
-        rows.groupby(["personality", "other_personality"], observed=True)["payoff"].mean().unstack()
-    )
+    """The mean payoff a round of each row's personality against each column's.
+
+    Each game counts equally, and each side of it, however many rounds it happened to get.
+    """
+    rows, pair = tidy(table), ["personality", "other_personality"]
+    if missing := [name for name in (*pair, "payoff") if name not in rows]:
+        raise InputError(f"a table of payoffs needs the column {missing[0]}")
+    keys = pair + [name for name in ("game", "side") if name in rows]
+    cells = rows.groupby(keys, observed=True)["payoff"].mean().dropna()
+    for depth in reversed(range(len(pair), len(keys))):
+        cells = cells.groupby(keys[:depth], observed=True).mean()
+    means = cells.unstack()
     names = sorted({*means.index, *means.columns})
     return means.reindex(index=names, columns=names).rename_axis(
         index="personality", columns="against"

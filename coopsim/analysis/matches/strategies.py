@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from coopsim.analysis.matches.rounds import in_order
+from coopsim.analysis.matches.rounds import chose_cooperation, in_order
 from coopsim.analysis.report.page import NotApplicable
 from coopsim.analysis.statistics.intervals import Z95
 from coopsim.configs.block import plain_key, suggest
@@ -41,9 +41,9 @@ def strategy_shares(
     if rows.empty:
         raise NotApplicable("no round was played.")
     groups: dict[bytes, list[str]] = {}
-    errors = []
+    errors, chosen = [], chose_cooperation(rows).to_numpy()
     for name, automaton in automata.items():
-        wrong = _prescribes_cooperation(automaton, rows) != (rows["strategy"] == "C").to_numpy()
+        wrong = _prescribes_cooperation(automaton, rows) != chosen
         counts = np.bincount(rows["person"], wrong)
         errors += [counts] * (counts.tobytes() not in groups)
         groups.setdefault(counts.tobytes(), []).append(name)

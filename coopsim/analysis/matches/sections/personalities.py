@@ -12,10 +12,18 @@ def _cooperation(rows: pd.DataFrame) -> pd.Series:
     return cooperation_values(rows.assign(cooperated=rows["strategy"] == "C"))
 
 
+def _without_sparring_partners(rows: pd.DataFrame) -> pd.DataFrame:
+    """Self-play adds agents who meet only their own kind, and would outweigh all other matches."""
+    apart = rows["personality"].astype(str) != rows["other_personality"].astype(str)
+    return rows[apart.groupby(rows["agent_id"]).transform("any")] if apart.any() else rows
+
+
 class MatchBreakdown(Breakdown):
     def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
         rows = trial.run.read_agents()
         rows = rows[rows["round"] > trial.burn_in].dropna(subset="strategy")
+        if condition.config["pairing"] == "round-robin":
+            rows = _without_sparring_partners(rows)
         behaviour = pd.DataFrame(
             {"cooperation_rate": _cooperation(rows), "mean_payoff": rows["payoff"]}
         )

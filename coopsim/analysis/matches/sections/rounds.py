@@ -9,6 +9,7 @@ import pandas as pd
 from coopsim.analysis.matches.figures import curves_figure
 from coopsim.analysis.matches.rounds import (
     OUTCOMES,
+    chose_cooperation,
     conditional_cooperation,
     cooperation_by_round,
     payoff_table,
@@ -20,6 +21,7 @@ from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table
 
 Rounds = Mapping[str, pd.DataFrame]  # by the name of a condition or a file
 _MOST_LINES, _MOST_ESTIMATES = 12, 40
+_DURATIONS, _SETTLED = (200, 400, 800, 1600), 0.02
 
 
 def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -28,6 +30,10 @@ def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _repeated(sources: Rounds) -> Rounds:
     return {name: rows for name, rows in sources.items() if rows["round"].nunique() > 1}
+
+
+def _is_noisy(rows: pd.DataFrame) -> bool:
+    return bool((chose_cooperation(rows) != (rows["strategy"] == "C")).any())
 
 
 def by_round(sources: Rounds) -> Iterator[Content]:
@@ -58,7 +64,10 @@ def payoffs(sources: Rounds, starts: Mapping[str, Mapping[str, float]]) -> Itera
     }
     if not (tables := {name: table for name, table in tables.items() if len(table) > 1}):
         return
-    caption = "The row's mean payoff a round against the column. n/a: they never met."
+    caption = (
+        "The row's mean payoff a round against the column, with each game and side counted "
+        "equally. n/a: they never met."
+    )
     yield Figure("payoffs", caption, partial(grids_figure, tables))
     long = {
         name: table.stack().rename("payoff").reset_index().dropna()
@@ -68,7 +77,7 @@ def payoffs(sources: Rounds, starts: Mapping[str, Mapping[str, float]]) -> Itera
     paths = {}
     for name, table in tables.items():
         try:
-            paths[name] = replicator_dynamics(table, starts.get(name))
+            paths[name] = _until_settled(table, starts.get(name))
         except NotApplicable as reason:
             yield (
                 f"No replicator dynamics for {name}: {reason} They need every pair, so set "
@@ -89,13 +98,23 @@ def payoffs(sources: Rounds, starts: Mapping[str, Mapping[str, float]]) -> Itera
                     "end": path.iloc[-1],
                     "mean_of_second_half": path[len(path) // 2 :].mean(),
                 }
-            ).reset_index()
+            )
+            .round(3)
+            .reset_index()
             for name, path in paths.items()
         }
         caption = (
             "Where they lead. If the last two columns differ, the shares cycle or are still moving."
         )
         yield Table("replicator", caption, _stacked(ends))
+
+
+def _until_settled(table: pd.DataFrame, start: Mapping[str, float] | None) -> pd.DataFrame:
+    for duration in _DURATIONS:
+        path = replicator_dynamics(table, start, duration)
+        if np.ptp(path[len(path) // 2 :].to_numpy(), axis=0).max() < _SETTLED:
+            break
+    return path
 
 
 def conditional(sources: Rounds) -> Iterator[Content]:
@@ -109,6 +128,8 @@ def conditional(sources: Rounds) -> Iterator[Content]:
         "cooperates once a partner who had defected cooperates again. n/a: that never arose. The "
         "CSV file has the counts."
     )
+    if any(_is_noisy(rows) for rows in repeated.values()):
+        caption += " These are the choices before noise, in answer to the outcomes after it."
     headers = {f"after_{outcome}": f"after {outcome}" for outcome in OUTCOMES}
     yield Table(
         "conditional", caption, table, headers, only_saved=[c for c in table if c.endswith("_n")]
@@ -143,7 +164,7 @@ def strategies(sources: Rounds) -> Iterator[Content]:
         yield Table(
             "strategies-found",
             caption,
-            table[table["share"] >= 0.001],
+            table[table["share"] >= 0.001].round(3),
             {"alike": "cannot be told from"},
         )
         yield Table("strategies", "All of them:", table, shown=False)
