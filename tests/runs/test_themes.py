@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import shutil
 
 import pandas as pd
 import pytest
@@ -115,6 +116,20 @@ def test_a_sample_is_said_and_unreadable_labels_are_counted_not_guessed(run, rea
     assert "agree poorly" in read(run.path, ENDGAME, ScriptedBackend("yes"))[2]
     with pytest.raises(InputError, match="neither yes nor no, as in 'Hmm'"):
         read(run.path, {"a": "one", "b": "two"}, ScriptedBackend("Hmm"))
+
+
+def test_a_renamed_folder_codes_the_same_sample(run, read, tmp_path):
+    book, renamed = {"themes": ENDGAME, "sample": 20}, shutil.copytree(run.path, tmp_path / "new")
+    first, again = (
+        read(path, book, ScriptedBackend("no"))[1]["theme-labels"] for path in (run.path, renamed)
+    )
+    assert first.drop(columns="condition").equals(again.drop(columns="condition"))
+
+
+def test_changes_in_several_runs_are_set_beside_chance(read, tmp_path):
+    rows = [f"{t},{s},1,{'CD'[t == 1 and s > 15]},Why\n" for t in (1, 2) for s in range(1, 31)]
+    (tmp_path / "two.csv").write_text("trial,step,agent_id,strategy,reasoning\n" + "".join(rows))
+    assert "1 of 2 runs, where chance alone gives up to one in 20" in read(tmp_path / "two.csv")[0]
 
 
 @pytest.mark.parametrize(

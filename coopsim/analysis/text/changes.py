@@ -75,8 +75,8 @@ def headline(changes: pd.DataFrame, runs: int) -> str:
     if runs > 1:
         changed = len(changes.drop_duplicates(["condition", "trial"]))
         text = (
-            f"Cooperation changed its level in {changed:,} of {runs:,} runs. In the largest change"
-            f"{where}, it {text}."
+            f"Cooperation changed its level in {changed:,} of {runs:,} runs, where chance alone "
+            f"gives up to one in {1 / ALPHA:.0f}. In the largest change{where}, it {text}."
         )
     else:
         text = (

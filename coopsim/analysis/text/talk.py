@@ -54,6 +54,7 @@ class Talk:
         rows = self.texts if rows is None else rows
         if size is None or len(rows) <= size:
             return rows
-        seed = zlib.crc32(f"{self.condition} {self.trial}".encode(errors="replace"))
+        # Not by the condition's name: a renamed or grown folder would pay for another sample.
+        seed = zlib.crc32(str(self.trial).encode())
         luck = np.random.default_rng(seed).random(len(self.decisions))[rows.index]
         return rows.iloc[np.sort(np.argsort(luck)[:size])]
