@@ -11,6 +11,7 @@ import coopsim
 from coopsim import DyadicModel, InputError, SwarmModel
 from coopsim.analysis.report.page import Caution
 from coopsim.configs.personality import read_personality
+from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs.deciders import who_decides
 from coopsim.runs.folder.saving import save_run
 from coopsim.runs.probe import plan_probe, probe
@@ -18,7 +19,6 @@ from coopsim.runs.swarm.distil.command import distil, find_sources
 from coopsim.runs.terminal import describe_result
 from coopsim.server.swarm.inspector import agent_view
 from coopsim.server.timeline import SavedTimeline
-from coopsim.testing import ScriptedBackend
 from tests import fickle
 from tests.calling import assert_same_tables
 

@@ -16,9 +16,9 @@ from coopsim.analysis.swarm.distil.learning import learn
 from coopsim.configs.models.swarm_weights import FEATURES, LANDMARKS, WORLD
 from coopsim.configs.personality import read_personality
 from coopsim.llm.backend import Request
+from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs.swarm.distil import command
 from coopsim.runs.swarm.distil.command import distil, find_sources
-from coopsim.testing import ScriptedBackend
 from tests import calling, fickle
 from tests.needs import need_shared
 

@@ -154,8 +154,8 @@ class MatchConfig(RunConfig):
                 if count
                 else BadKey("self_play", "must be true for a lone personality")
             )
-        if self.exact and (self.llm is None or self.rounds != 1 or self.messages):
-            raise BadKey("exact", "needs an llm block, one round and no messages")
+        if self.exact and (self.llm is None or self.rounds != 1 or self.messages or self.noise):
+            raise BadKey("exact", "needs an llm block, one round, no messages and no noise")
         for llm in self.roles.values() if self.exact else ():
             if llm.backend == "gemini" or llm.thinking == "on":
                 raise BadKey(

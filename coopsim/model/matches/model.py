@@ -16,7 +16,6 @@ from coopsim.agents.matches.state import MatchState
 from coopsim.agents.replies.unreadable import refuse_nothing_resolved
 from coopsim.agents.roster import stream
 from coopsim.configs.models.matches import MatchConfig
-from coopsim.games import Floats
 from coopsim.llm.backend import Backend
 from coopsim.model.base import CoopModel, Seed
 from coopsim.model.collector import ArrayCollector, Coded, Column
@@ -116,14 +115,9 @@ class MatchModel(CoopModel[MatchConfig]):
         if not self._any_resolved:
             refuse_nothing_resolved(self.config, self.client)
 
-    def _p_cooperate(self) -> Floats:
-        """Of the strategy that counts, and so with the noise."""
-        chance, noise = self._choices.chance, self.config.noise
-        return chance * (1 - noise) + (1 - chance) * noise
-
     def _totals(self) -> dict[str, float]:
         resolved, paid = ~np.isnan(self._choices.chance), self._payoffs[~np.isnan(self._payoffs)]
-        cooperation = (self._p_cooperate() if self.config.exact else self._played)[resolved]
+        cooperation = (self._choices.chance if self.config.exact else self._played)[resolved]
         totals = {
             "cooperation_rate": float(cooperation.mean()) if len(cooperation) else math.nan,
             "mean_payoff": float(paid.mean()) if len(paid) else math.nan,
@@ -174,5 +168,5 @@ class MatchModel(CoopModel[MatchConfig]):
         if self.config.messages:
             columns["message"] = texts(choices.message)
         if self.config.exact:
-            columns |= {"p_cooperate": self._p_cooperate(), "letter_mass": choices.letter_mass}
+            columns |= {"p_cooperate": self._choices.chance, "letter_mass": choices.letter_mass}
         return columns

@@ -24,14 +24,16 @@ def rounds_so_far(source: Timeline, step: int, columns: Sequence[str]) -> pd.Dat
 
 def match_panel(source: Timeline, step: int) -> View:
     played = rounds_so_far(
-        source, step, ["match", "personality", "other_personality", "strategy", "payoff"]
+        source,
+        step,
+        ["match", "game", "side", "personality", "other_personality", "strategy", "payoff"],
     )
     names = [name for name, count in source.settings.counts.items() if count]
     paid = played.dropna(subset="payoff").astype({"payoff": float})
     pairs = played.groupby(["personality", "other_personality"])["match"].min().to_dict()
     table = payoff_table(paid).reindex(index=names, columns=names)
     payoffs = game_payoffs(games_table(source.config))
-    means = paid.groupby("personality")["payoff"].mean()
+    means = table.mean(axis=1)
 
     def cell(name: str, other: str) -> View:
         value = table.at[name, other]
