@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from coopsim import SwarmModel, analysis
 from coopsim.analysis.dyadic.behavior import dyadic_behavior
@@ -20,7 +21,7 @@ from coopsim.analysis.statistics.differences import (
     proportion,
     proportion_difference,
 )
-from coopsim.analysis.statistics.intervals import mean_band, mean_interval
+from coopsim.analysis.statistics.intervals import cautious_interval, mean_band, mean_interval
 from coopsim.analysis.statistics.traits import correlations_over_trials
 from coopsim.analysis.swarm.sentiment import pool_sentiment
 
@@ -76,7 +77,7 @@ def swarms(request):
 def test_effects_and_means_of_real_swarms(swarms, rng, trials):
     name, pool = swarms
     least = SWARMS[name][2][trials]
-    truth, covered, found, means = np.diff(pool).mean(), [], [], []
+    truth, covered, found, means, cautious = np.diff(pool).mean(), [], [], [], []
     for _ in range(200):
         rates = pool[rng.integers(len(pool), size=trials)]
         runs = pd.DataFrame({"trial": np.repeat(range(trials), 2), "long": [False, True] * trials})
@@ -86,11 +87,22 @@ def test_effects_and_means_of_real_swarms(swarms, rng, trials):
             for each in (rates, same)
         )
         covered.append(real.low <= truth <= real.high)
+        cautious.append(covers(cautious_interval(np.diff(rates).ravel(), -1, 1), truth))
         found.append(null.p < 0.05)
         means.append(covers(mean_interval(rates[:, 1]), pool[:, 1].mean()))
     check(f"effect covered, {name} swarms, {trials} trials", covered, least, 1)
+    check(f"effect covered cautiously, {name} swarms, {trials} trials", cautious, 0.95, 1)
     check(f"false effect, {name} swarms, {trials} trials", found, 0, 0.09)
     check(f"mean covered, {name} swarms, {trials} trials", means, least, 1)
+
+
+def test_for_outcomes_at_the_bounds_the_cautious_interval_is_clopper_and_pearsons():
+    # The worst case: the effect is 1 in three trials, and -1 in seven.
+    runs = pd.DataFrame({"trial": np.repeat(range(10), 2), "on": [False, True] * 10})
+    runs["y"] = [0, 1] * 3 + [1, 0] * 7
+    found = analysis.effects(runs, "y", "on", within=(0, 1), cautious=True).iloc[0]
+    exact = 2 * np.array(stats.binomtest(3, 10).proportion_ci()) - 1
+    assert [found.cautious_low, found.cautious_high] == pytest.approx(exact, abs=0.02)
 
 
 def test_unpaired_effects(rng):

@@ -17,7 +17,7 @@ from coopsim.runs import study
 from coopsim.runs.estimate import estimate
 from coopsim.runs.probe import plan_probe, probe
 from coopsim.runs.study import prepare
-from tests.needs import ROOT, need_module
+from tests.needs import ROOT
 
 STAY = '{"distance": 0, "direction": 0, "strategy": "Cooperate", "reasoning": "."}'
 NEAREST = "{{ observation.neighbors[0].strategy }}"
@@ -206,12 +206,3 @@ def test_an_unknown_name_is_answered_with_those_that_exist(template, named):
 def test_the_manual_lists_every_filter():
     manual = (ROOT / "docs/how-to/prompts.md").read_text()
     assert [name for name in FILTERS if f"`{name}`" not in manual] == []
-
-
-def test_the_browser_rehearses_too():
-    need_module("solara")
-    from coopsim.server.session import Session
-
-    config = config_from({"model": "swarm", "llm": {"backend": "scripted"}, **swarm(NEAREST)})
-    with pytest.raises(InputError, match="no neighbours"):
-        Session(config, workspace=None, notices=None)

@@ -105,7 +105,9 @@ class Design:
             table = table[table[key].map(lambda each, value=value: each == value)]
             first.pop(key, None)
         within = self.measures.ranges.get(measure)
-        rows = effects(table, measure, self.factors, unit, baseline=first, within=within)
+        rows = effects(
+            table, measure, self.factors, unit, baseline=first, within=within, cautious=True
+        )
         return rows.assign(unit=unit)
 
     def terms(self, measure: str) -> dict[str, Term]:

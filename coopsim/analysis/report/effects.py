@@ -11,7 +11,7 @@ from coopsim.analysis.statistics.power import trials_needed
 
 _PLANNED_FOR = (0.02, 0.05, 0.1)
 _HEADERS = {"p_holm": "corrected p", "effect_size": "effect size"}
-_ONLY_SAVED = ("kind", "paired", "sd", "span", "unit")
+_ONLY_SAVED = ("kind", "paired", "sd", "span", "unit", "cautious_low", "cautious_high")
 
 
 def effect_tables(

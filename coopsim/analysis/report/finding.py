@@ -57,7 +57,10 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
     elif unit == "trial":
         text += ", and are compared within each trial."
         if rows["n"].max() < _ENOUGH_TRIALS:
-            text += " So few can miss a rare outcome, and the intervals are then too narrow."
+            text += (
+                " So few can miss a rare outcome, and the intervals are then too narrow; "
+                "effects.csv also has cautious ones, which allow for that."
+            )
     else:
         text += f", so they are compared {unit} by {unit}."
         if not people:

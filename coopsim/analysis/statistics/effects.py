@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from coopsim.analysis.statistics.intervals import is_constant, t_quantile
+from coopsim.analysis.statistics.intervals import cautious_interval, is_constant, t_quantile
 from coopsim.analysis.statistics.terms import Term, are_numbers, terms_of
 from coopsim.errors import InputError, one_line
 from coopsim.games import Floats
@@ -35,6 +35,7 @@ def effects(
     *,
     baseline: Mapping[str, Any] | None = None,
     within: tuple[float, float] | None = None,
+    cautious: bool = False,
 ) -> pd.DataFrame:
     """A row for each `term`, with its `estimate`, 95% interval (`low`, `high`) and two-sided `p`.
 
@@ -46,12 +47,13 @@ def effects(
     out of the terms that need it; `n` counts the rest. Without pairs the test is Welch's.
     `p_holm` is corrected for all the rows. `effect_size` is the estimate over `sd`, its standard
     deviation in one trial (Cohen's d_z). `within` is the measure's range, to keep intervals
-    possible.
+    possible. `cautious` adds `cautious_low` and `cautious_high`: a wider interval that also allows
+    for outcomes that no pair has shown. It needs pairs, and `within`.
     """
     levels = levels_of(table, measure, by, baseline)
     cells = _cells(table, measure, levels, pair)
     terms = terms_of(levels)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"term": term.name, "kind": term.kind, "span": term.span} | _test(term, levels, cells)
         for term in terms
     ]
@@ -60,6 +62,18 @@ def effects(
         largest = np.array([term.reach for term in terms]) * (within[1] - within[0])
         found["low"] = np.maximum(found["low"], -largest)
         found["high"] = np.minimum(found["high"], largest)
+    if cautious:
+        width = within[1] - within[0] if within else math.nan
+        ends = [
+            cautious_interval(
+                row.get("values", np.zeros(0)), -term.reach * width, term.reach * width
+            )
+            for term, row in zip(terms, rows, strict=True)
+        ]
+        found["cautious_low"], found["cautious_high"] = (
+            [e.low for e in ends],
+            [e.high for e in ends],
+        )
     found["p_holm"] = holm(found["p"])
     return found
 
@@ -158,13 +172,13 @@ def _test(term: Term, levels: Mapping[str, list[Any]], cells: Floats) -> dict[st
     return (_paired if paired else _welch)(weights, block) | {"paired": paired}
 
 
-def _paired(weights: Floats, block: Floats) -> dict[str, float]:
+def _paired(weights: Floats, block: Floats) -> dict[str, Any]:
     values = weights @ block[:, np.isfinite(block).all(axis=0)]
     n = len(values)
     if n < 2:
         return {"estimate": values[0] if n else math.nan, "n": n}
     sd = 0.0 if is_constant(values) else values.std(ddof=1)
-    return _student(values.mean(), sd / math.sqrt(n), n - 1, sd, n)
+    return _student(values.mean(), sd / math.sqrt(n), n - 1, sd, n) | {"values": values}
 
 
 def _welch(weights: Floats, block: Floats) -> dict[str, float]:

@@ -8,9 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from coopsim.games import Floats
+
 Z95, SIGNIFICANCE = 1.96, 0.05
 # Differences this small are rounding errors, and must not be correlated with anything.
 _FLAT = 1e-12
+_CAUTIOUS_DRAWS, _MOST_CAUTIOUS = 4000, 1000
 
 
 class Estimate(NamedTuple):
@@ -47,6 +50,19 @@ def mean_interval(values: ArrayLike) -> Estimate:
     mean = float(array.mean())
     margin = t_quantile(len(array) - 1) * float(array.std(ddof=1)) / math.sqrt(len(array))
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def cautious_interval(values: Floats, least: float, most: float) -> Estimate:
+    """For the mean of bounded values, however skewed (Gaffke 2005; Learned-Miller and Thomas 2019).
+
+    Each end is that of a Bayesian bootstrap with one more value, as extreme as is possible.
+    """
+    if not 2 <= len(values) <= _MOST_CAUTIOUS:
+        return Estimate(float(np.mean(values)) if len(values) else math.nan)
+    weights = np.random.default_rng(0).dirichlet(np.ones(len(values) + 1), _CAUTIOUS_DRAWS)
+    seen, unseen = weights[:, 1:] @ np.sort(values), weights[:, 0]
+    low, high = np.quantile(seen + unseen * least, 0.025), np.quantile(seen + unseen * most, 0.975)
+    return Estimate(float(values.mean()), float(low), float(high))
 
 
 def mean_band(values: pd.Series, steps: pd.Series) -> pd.DataFrame:
