@@ -17,7 +17,7 @@ def chart(title: str, series: Sequence[Floats] | Floats, top: float | None = Non
     every = -(-max(map(len, series)) // _MOST_POINTS)
     return {
         "title": title,
-        "top": top or _round_up(known.max()),
+        "top": top or _round_up(known.max() if known.any() else 1),
         "bottom": -_round_up(-known.min()) if known.min() < 0 else 0.0,
         "every": every,
         "lines": [
@@ -28,5 +28,5 @@ def chart(title: str, series: Sequence[Floats] | Floats, top: float | None = Non
 
 
 def _round_up(value: float) -> float:
-    unit = 10 ** np.floor(np.log10(max(value, 1)))
-    return float(next(unit * m for m in (1, 2, 3, 4, 6, 8, 10) if unit * m >= value))
+    unit = 10 ** np.floor(np.log10(max(value, 0.01)))
+    return round(float(next(unit * m for m in (1, 2, 3, 4, 6, 8, 10) if unit * m >= value)), 2)

@@ -59,7 +59,9 @@ class Form:
         self.editing: View = {"tries": 0, "fault": ""}  # of the page's personality editor
         self._at_first = self._texts()
         self._find_personalities()
-        self.offered |= run.personalities if run else {}
+        for name, stored in run.personalities.items() if run else ():
+            if name not in self.offered or self.offered[name].model_dump() != stored.model_dump():
+                self.offered[name] = stored  # an equal one knows its file, so it can be edited
 
     def _get(self, key: str) -> Any:
         return reduce(getattr, key.split("."), self.start)

@@ -39,7 +39,7 @@ class Tally:
     def __init__(self, source: Timeline) -> None:
         self._source, self._page = source, view_of(source.settings.model)
         counts, size = source.settings.counts, source.settings.population_size
-        self.names = [name for name, count in counts.items() if count]
+        self.names = sorted(name for name, count in counts.items() if count)
         self._sizes = np.array([counts[name] for name in self.names])
         personality = source.roster["personality"].reindex(range(1, size + 1))
         self._group = pd.Index(self.names).get_indexer(personality)

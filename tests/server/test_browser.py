@@ -274,6 +274,9 @@ def test_the_controls_hold_still_and_work_by_keyboard_in_a_narrow_window(page):
         "each => each.filter(part => part.scrollWidth > part.clientWidth).map(p => p.tagName)"
     )
     assert not page.locator("html, header, main, aside, .pane").evaluate_all(too_wide)
+    press(page, "Swarm")
+    shows(page, "6 of 12 agents")
+    assert page.input_value("[name=only]") == "meek"
 
 
 def test_a_real_models_run_outlasts_an_outage_a_spent_budget_and_a_restart(page, tmp_path):

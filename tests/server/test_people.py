@@ -1,5 +1,7 @@
 """Personalities can be seen, and written."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,8 @@ from coopsim import SwarmModel, load_run, run
 from coopsim.configs.checking import config_from
 from coopsim.runs.folder.saving import save_run
 from coopsim.server import people
+from coopsim.server.catalogue import key_of
+from coopsim.server.charts import chart
 from tests.server.tabs import settle, stats, take_steps, tell
 from tests.server.test_views import unpack
 
@@ -25,9 +29,9 @@ def test_each_personality_has_its_lines_and_each_agent_its_row(open_tab, tmp_pat
     tab = open_tab(folder=tmp_path / "run")
     tab.view()
     charts = tell(tab, "list_people")["people"]["charts"]
-    for chart, column in zip(charts, ("C", "score"), strict=True):
+    for drawn, column in zip(charts, ("C", "score"), strict=True):
         means = rows.pivot_table(column, "personality", "step").to_numpy()
-        assert np.array(chart["lines"]) == pytest.approx(means, abs=0.0006)
+        assert np.array(drawn["lines"]) == pytest.approx(means, abs=0.0006)
     for step in (3, 4, 6, 10):
         listed = tell(tab, "seek", step=step)["people"]["agents"]
         scores = rows.query(f"step == {step}").set_index("agent_id")["score"]
@@ -40,6 +44,14 @@ def test_each_personality_has_its_lines_and_each_agent_its_row(open_tab, tmp_pat
             assert numbers(agent["values"]) == pytest.approx(expected, abs=0.0051)
     listed = tell(tab, "list_people", by="personality", descending=False)["people"]["agents"]
     assert [agent["personality"] for agent in listed] == ["always-defect"] * 4 + ["big-five"] * 8
+
+
+@pytest.mark.parametrize(
+    ("scores", "ends"), [([0, 0], (0, 1)), ([-0.025, 0.21], (-0.03, 0.3)), ([0, 47], (0, 60))]
+)
+def test_small_scores_fill_their_chart(scores, ends):
+    drawn = chart("Mean score", [np.array(scores, float)])
+    assert (drawn["bottom"], drawn["top"]) == ends
 
 
 def test_an_earlier_editions_run_keeps_its_own_head_counts(open_tab, tmp_path):
@@ -101,7 +113,12 @@ def test_a_personality_is_written_tried_and_edited(open_tab, tmp_path):
     model = SwarmModel(population=tmp_path / "out" / "personalities" / "grump.yaml")
     assert (model.roster.persona[0], model.roster.tolerance[0]) == ("Yes.", 0.3)
     assert tab.player.session.config.personalities["grump"].persona == "Yes."
-    assert "grump" in str(open_tab().view()["settings"]["offered"])
+    folder, restarted = (
+        take_steps(tab, 1)["activity"]["folder"],
+        open_tab({"llm": {"backend": "scripted"}}),
+    )
+    offered = tell(restarted, "continue_run", key=key_of(Path(folder)))["settings"]["offered"]
+    assert [each["name"] for each in offered if each["fields"]] == ["grump"]
 
 
 @pytest.mark.parametrize(

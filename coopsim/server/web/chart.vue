@@ -4,7 +4,7 @@
       {{ chart.title }}
       <span v-if="chart.lines[1] && !chart.colours"><span class="side A">A</span><span class="side B">B</span></span>
     </figcaption>
-    <div class="ticks y"><span>{{ chart.top }}</span><span>{{ (chart.top + bottom) / 2 }}</span><span>{{ bottom }}</span></div>
+    <div class="ticks y"><span>{{ chart.top }}</span><span>{{ Number(((chart.top + bottom) / 2).toFixed(4)) }}</span><span>{{ bottom }}</span></div>
     <svg viewBox="0 0 1000 100" preserveAspectRatio="none" role="img" :aria-label="chart.title">
       <path class="grid" d="M0 0H1000M0 50H1000M0 100H1000"></path>
       <path v-for="(line, i) in chart.lines" :key="i" class="line" :style="stroke(i)" :d="trace(line)"></path>

@@ -1,12 +1,12 @@
 <template>
   <div class="card lens bar">
     <label>{{ colouring ? "Colour by" : "Filter by" }}
-      <select name="by" :value="lens.by" @change="set({ by: $event.target.value, low: '', high: '' })">
+      <select ref="by" name="by" :value="lens.by" @change="set({ by: $event.target.value, low: '', high: '' })">
         <option v-for="[key, name] in measures" :key="key" :value="key">{{ name }}</option>
       </select>
     </label>
     <label>Show
-      <select name="only" :value="lens.only" @change="set({ only: $event.target.value })">
+      <select ref="only" name="only" :value="lens.only" @change="set({ only: $event.target.value })">
         <option value="">everyone</option>
         <option v-for="[name] in lens.colours" :key="name">{{ name }}</option>
       </select>
@@ -30,6 +30,10 @@ module.exports = {
   props: ["lens"],
   data() {
     return { low: this.lens.low, high: this.lens.high };
+  },
+  // Vue sets a list's value before its new options are there.
+  updated() {
+    for (const key of ["by", "only"]) this.$refs[key].value = this.lens[key];
   },
   watch: {
     "lens.low"(value) {

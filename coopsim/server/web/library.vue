@@ -45,6 +45,10 @@
 <script>
 module.exports = {
   props: ["library"],
+  // Vue sets a list's value before its new options are there.
+  updated() {
+    this.$el.querySelectorAll("select").forEach((list, side) => (list.value = this.chosenKey(side)));
+  },
   computed: {
     damaged() {
       return this.library.chosen.some((run) => run.fault);
