@@ -20,7 +20,6 @@ from coopsim.runs.folder.manifest import MANIFEST, stored_config
 from coopsim.runs.folder.saving import CONFIG
 from coopsim.runs.folder.spending import spent_in
 from coopsim.server.wording import View
-from coopsim.server.workspace import Workspace
 
 _LONG_PROMPT = 32_000  # tokens: a new cap leaves room for a call of this size
 
@@ -28,9 +27,12 @@ _LONG_PROMPT = 32_000  # tokens: a new cap leaves room for a call of this size
 class CannotContinue(InputError):
     """Not in this page. The command that can is given."""
 
-    def __init__(self, reason: str, folder: Path) -> None:
+    def __init__(self, reason: str, run: Run) -> None:
         super().__init__(f"{reason} In a terminal, this continues it:")
-        self.command = resume_command(folder)
+        config = stored_config(run.manifest)
+        spent = "budget is used up" in (run.manifest.get("message") or "")
+        caps = higher_caps(config.budget, run.path, config) if spent else []
+        self.command = resume_command(run.path, *caps)
 
 
 def _study_of(folder: Path) -> Path:
@@ -59,9 +61,9 @@ def changed_caps(before: RunConfig, now: RunConfig) -> list[str]:
     return [f"budget.{key}={json.dumps(cap)}" for key, cap in caps.items()]
 
 
-def higher_caps(workspace: Workspace, folder: Path, config: RunConfig) -> list[str]:
-    """Settings that leave the folder as much again as the server had to spend."""
-    budget, calls, usd = workspace.budget, 0, 0.0
+def higher_caps(budget: BudgetConfig | None, folder: Path, config: RunConfig) -> list[str]:
+    """Settings that leave the folder as much again as this budget."""
+    calls, usd = 0, 0.0
     for run in sharing_a_budget(folder):
         spent = spent_in(run, config.roles)
         calls, usd = calls + spent[0], usd + spent[1]
@@ -96,12 +98,12 @@ def config_to_continue(run: Run, ours: RunConfig, offered: Mapping[str, Personal
     if how := made_otherwise(run.manifest):
         raise InputError(f"This run cannot be continued, as {how}.")
     if run.manifest.get("added_columns"):
-        raise CannotContinue("The page would lose the columns that were added by hand.", run.path)
+        raise CannotContinue("The page would lose the columns that were added by hand.", run)
     stored = stored_config(run.manifest)
     if stored.roles and stored.budget and not ours.budget:
-        raise CannotContinue("This run has a budget, and this server was given none.", run.path)
+        raise CannotContinue("This run has a budget, and this server was given none.", run)
     people = {
-        name: _trusted(personality, offered.get(name), run.path)
+        name: _trusted(personality, offered.get(name), run)
         for name, personality in stored.personalities.items()
     }
     settings = stored.model_dump(mode="json")
@@ -112,10 +114,10 @@ def config_to_continue(run: Run, ours: RunConfig, offered: Mapping[str, Personal
         )
     if stored.roles and ours.llm is None:
         reason = f"This run calls {stored.llm and stored.llm.model}, and this server has no llm."
-        raise CannotContinue(f"{reason} Restart it with the run’s --config.", run.path)
+        raise CannotContinue(f"{reason} Restart it with the run’s --config.", run)
     config = config_from(settings).model_copy(update={"personalities": people})
     if change := difference(experiment(stored), experiment(config)):
-        raise CannotContinue(f"This server has another language model: {change}.", run.path)
+        raise CannotContinue(f"This server has another language model: {change}.", run)
     return config.under(stored.edition)
 
 
@@ -125,12 +127,12 @@ def _as_served(stored: dict[str, Any] | None, served: Any) -> dict[str, Any] | N
     return dict(served.model_dump(mode="json")) | {key: stored[key] for key in SAMPLING_KEYS}
 
 
-def _trusted(stored: Personality, offered: Personality | None, folder: Path) -> Personality:
+def _trusted(stored: Personality, offered: Personality | None, run: Run) -> Personality:
     if not stored.policy and (stored.llm or {}).keys() <= {*SAMPLING_KEYS}:
         return stored
     if offered is None or offered.model_dump() != stored.model_dump():
         reason = (
             f"{stored.name} has a policy or a model of its own, which this server does not offer."
         )
-        raise CannotContinue(reason, folder)
+        raise CannotContinue(reason, run)
     return offered

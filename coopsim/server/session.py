@@ -215,7 +215,7 @@ class Session:
         self.error = explain(error)
         self.pause()
         if isinstance(error, BudgetSpent) and self.folder:
-            self.caps = higher_caps(self._workspace, self.folder, self.config)
+            self.caps = higher_caps(self._workspace.budget, self.folder, self.config)
             self.ways_on = ways_past_the_budget(self.folder, self.caps)
 
     def _hold(self) -> None:

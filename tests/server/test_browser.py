@@ -291,7 +291,7 @@ def test_a_real_models_run_outlasts_an_outage_a_spent_budget_and_a_restart(page,
         relay.reply, relay.faults = forward, lambda body: error(503, "warming up")
         block = relay.llm(model="smol", concurrency=1, retries=50, retry_wait=1, timeout=300)
         block |= {"max_tokens": 40, "price": {"input": 1, "output": 50}}
-        games = {"games": {"S": [3], "T": [12]}, "repetitions": 8, "stage": "simple"}
+        games = {"games": {"S": [3], "T": [12]}, "repetitions": 4, "stage": "simple"}
         study = {"model": "dyadic", "seed": 1, **games, "llm": block, "budget": {"usd": 0.005}}
         (tmp_path / "study.yaml").write_text(json.dumps(study))
         arguments, place = ["--config", "study.yaml"], {"cwd": tmp_path, "port": free_port()}
@@ -304,7 +304,7 @@ def test_a_real_models_run_outlasts_an_outage_a_spent_budget_and_a_restart(page,
             shows(page, "The page cannot raise a cap")
             higher = page.locator(".way pre").first.inner_text().split()
             clock, paid = page.locator(".clock").inner_text(), len(relay.answered)
-            assert 2 <= paid < 8
+            assert 2 <= paid < 4
             page.reload()
             shows(page, "The page cannot raise a cap")
             assert page.locator(".clock").inner_text() == clock
@@ -314,7 +314,7 @@ def test_a_real_models_run_outlasts_an_outage_a_spent_budget_and_a_restart(page,
             page.locator("[data-page=dyadic] .clock", has_text=clock).wait_for()
             assert len(relay.answered) == paid
             press(page, "Play")
-            shows(page, "Round 4 of 4")
+            shows(page, "Round 2 of 2")
             page.goto("about:blank")
     (saved,) = map(load_run, (tmp_path / "runs").iterdir())
     assert (saved.status, len(saved.calls)) == ("complete", len(relay.answered))

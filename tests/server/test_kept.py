@@ -112,7 +112,8 @@ def test_a_continued_run_takes_no_address_or_code_from_its_folder(open_tab, serv
         ]:
             view = tell(open_tab(settings, folder=tmp_path / "given"), "continue_run", key=key)
             assert words in view["notices"][-1]["text"]
-            assert view["notices"][-1]["command"].startswith("coopsim run ")
+            command = view["notices"][-1]["command"]
+            assert command.startswith("coopsim run ") and command.endswith(" --set budget.calls=20")
         tab = open_tab({"llm": server.llm(), "budget": {"calls": 50}}, folder=tmp_path / "given")
         tell(tab, "continue_run", key=key)
         settle(tab), play_to_the_end(tab)

@@ -1,5 +1,6 @@
 <template>
-  <div class="coop" :class="{ embedded: view.embedded }" v-if="view.page" :data-page="view.page">
+  <div class="coop" :class="{ embedded: view.embedded }" v-if="view.page" :data-page="view.page"
+    data-lm-suppress-shortcuts="true">
     <header>
       <span class="brand"><i class="mark C"></i><i class="mark D"></i>coopsim</span>
       <nav>

@@ -2,20 +2,20 @@
   <div class="library">
     <section v-for="side in sides" :key="side">
       <h3><span v-if="library.chosen[1]" class="side" :class="'AB'[side]">{{ "AB"[side] }}</span>{{ side ? "Compare with" : "Run" }}</h3>
-      <select class="wide" :aria-label="side ? 'Compare with' : 'Run'" :value="chosenKey(side)"
+      <select class="wide" :aria-label="side ? 'Compare with' : 'Run'"
         @change="$emit('tell', { do: 'choose', side, key: $event.target.value })">
-        <option v-if="side" value="">Nothing</option>
+        <option v-if="side" value="" :selected="!chosenKey(side)">Nothing</option>
         <optgroup v-if="!side && library.sweeps.length" label="Overviews of sweeps">
-          <option v-for="sweep in library.sweeps" :key="sweep.key" :value="sweep.key">{{ sweep.label }}</option>
+          <option v-for="sweep in library.sweeps" :key="sweep.key" :value="sweep.key" :selected="sweep.key === chosenKey(side)">{{ sweep.label }}</option>
         </optgroup>
         <optgroup v-for="[group, runs] in groups(side)" :key="group" :label="group">
-          <option v-for="run in runs" :key="run.key" :value="run.key">{{ run.label }}</option>
+          <option v-for="run in runs" :key="run.key" :value="run.key" :selected="run.key === chosenKey(side)">{{ run.label }}</option>
         </optgroup>
       </select>
       <div v-for="run in library.chosen.slice(side, side + 1).filter((run) => !run.fault)" :key="run.key">
         <p v-if="run.recorded" class="hint">A recording of a real language model, which came with coopsim. No model runs now.</p>
         <div v-if="run.status !== 'complete'" class="notice caution">
-          <p>Unfinished ({{ run.status }}). {{ run.message }}</p>
+          <p>Unfinished ({{ run.status }}){{ run.message ? `: ${run.message}` : "" }}</p>
           <button @click="$emit('tell', { do: 'continue_run', key: run.key })">Continue</button>
         </div>
         <dl>
