@@ -27,11 +27,11 @@ def offered_personalities(
         except InputError as error:
             problems.append(f"Not offered as a personality: {error}")
             continue
-        if (found.llm or {}).keys() & {"base_url", "api_key_env"}:
+        if (found.llm or {}).keys() & {"base_url", "api_key_env", "price"}:
             if found.name not in configured:
                 problems.append(
-                    f"Not offered: {path}, as it names a base_url or api_key_env. To use it, name "
-                    "it in the config."
+                    f"Not offered: {path}, as it names a price, base_url or api_key_env. To use "
+                    "it, name it in the config."
                 )
         elif offered.setdefault(found.name, found).model_dump() != found.model_dump():
             problems.append(f"Not offered: {path}, as another personality is called {found.name}.")

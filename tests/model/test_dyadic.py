@@ -84,7 +84,7 @@ def test_after_50_attempts_a_decision_is_missing_and_never_a_defection():
 def test_a_judge_that_never_answers_stops_the_run_early():
     backend = ScriptedBackend(lambda request: "I pick A" if role_of(request) == "player" else "")
     model = DyadicModel(backend=backend, rng=1)
-    with pytest.raises(RunStopped, match=r"(\d\d) of the verifier's \1 .*judge\.max_tokens"):
+    with pytest.raises(RunStopped, match=r"(\d+) of the verifier's \1 .*judge\.max_tokens"):
         model.run_model()
     assert len(model.calls) < 3 * 2420  # of over 200,000 otherwise
 

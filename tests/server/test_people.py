@@ -139,7 +139,10 @@ def test_a_wrong_personality_is_not_written(open_tab, tmp_path, fields, words):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("key", ["base_url: http://127.0.0.1:9/v1", "api_key_env: OTHER_KEY"])
+@pytest.mark.parametrize(
+    "key",
+    ["base_url: http://127.0.0.1:9/v1", "api_key_env: OTHER_KEY", "price: {input: 0, output: 0}"],
+)
 def test_a_found_file_brings_no_address_or_key(open_tab, server, tmp_path, key):
     (tmp_path / "found.yaml").write_text(f"name: found\nllm:\n  {key}\n")
     settings = open_tab({"llm": server.llm()}).view()["settings"]

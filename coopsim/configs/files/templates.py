@@ -28,6 +28,12 @@ _REFUSED: tuple[type[nodes.Node], ...] = (
     *(nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Assign, nodes.AssignBlock, nodes.With),
     *(nodes.Import, nodes.FromImport, nodes.Include, nodes.Extends),
 )
+# A short template of these alone cannot do much work, and is filled in faster unmetered.
+_SHORT = 5000
+_PLAIN = (
+    *(nodes.Output, nodes.TemplateData, nodes.Name, nodes.Const, nodes.If),
+    *(nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not),
+)
 
 
 class _Compiled(NamedTuple):
@@ -61,7 +67,10 @@ def _compile(source: str) -> _Compiled:
             )
         unknown = sorted({each.name for each in tree.find_all(nodes.Filter)}.difference(FILTERS))
         numbers = {each.value for each in tree.find_all(nodes.Const) if type(each.value) is int}
-        tree = Metering().visit(tree).set_environment(SANDBOX)
+        plain = len(source) < _SHORT and all(
+            isinstance(n, _PLAIN) for n in tree.find_all(nodes.Node)
+        )
+        tree = (tree if plain else Metering().visit(tree)).set_environment(SANDBOX)
         names = frozenset(meta.find_undeclared_variables(tree))
         return _Compiled(SANDBOX.from_string(tree), names, unknown, frozenset(numbers))
     except jinja2.TemplateSyntaxError as error:
