@@ -140,6 +140,18 @@ def test_the_likeliest_logits_are_not_rounded(monkeypatch):
     right = (states @ linear.weight.float().T + linear.bias).topk(20)
     found = products.Head(linear, torch.bfloat16)(states).gather(-1, right.indices)
     assert (found - right.values).abs().max() < 1e-4
+    products.refine_logits(SimpleNamespace(get_output_embeddings=lambda: linear))
+    assert linear(states.bfloat16()[:, :0]).shape == (1, 0, 500)  # in the middle of a long prompt
+
+
+@pytest.mark.parametrize("name", ["smollm3", "gemma2-capped"])
+def test_nor_are_they_where_all_else_is_in_half_precision(name, tmp_path_factory, monkeypatch):
+    monkeypatch.setattr(options, "computes_in_bfloat16", lambda device: False)  # as on a GPU
+    path = model_path(name, tmp_path_factory)
+    found, right = logits_of(load_model(path, {"dtype": "bfloat16"})), plain_logits(path)
+    likeliest = torch.from_numpy(found).topk(20).values
+    assert (likeliest != likeliest.bfloat16()).float().mean() > 0.9
+    assert np.median((found - right).std(1)) < 0.1 * right.std()
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,12 @@ from coopsim.llm.backends.local.loading import check_room, load_description, loa
 from coopsim.llm.backends.local.memory import is_out_of_memory
 from coopsim.llm.backends.local.options import LocalOptions, pick_device, pick_precision
 from coopsim.llm.backends.local.plain import PlainEngine
-from coopsim.llm.backends.local.products import has_only_plain_matrices, use_products, widen_states
+from coopsim.llm.backends.local.products import (
+    has_only_plain_matrices,
+    refine_logits,
+    use_products,
+    widen_states,
+)
 from coopsim.llm.backends.local.suitability import (
     can_batch,
     is_recurrent,
@@ -60,6 +65,8 @@ class LocalModel:
             if familiar:
                 use_products(network, products)
             widen_states(network)
+        if self.precision.states != torch.float32:
+            refine_logits(network)
 
     def _try_batching(self, network: Any, config: Any, batch_size: int | None) -> None:
         if not can_batch(config):

@@ -73,10 +73,21 @@ class Head(Product):
         logits = super().forward(states)
         if self._dtype == torch.float32:
             return logits
-        top = logits.topk(min(_REFINED_LOGITS, len(self._rows)), sorted=False).indices
-        precise = (self._rows[top].float() @ states.float()[..., None])[..., 0]
-        return logits.scatter_(
-            -1, top, precise if self._bias is None else precise + self._bias[top]
+        return _refined(logits, states, self._rows, self._bias)
+
+
+def _refined(logits: Tensor, states: Tensor, rows: Tensor, bias: Tensor | None) -> Tensor:
+    top = logits.topk(min(_REFINED_LOGITS, len(rows)), sorted=False).indices
+    precise = (rows[top].float() @ states.float()[..., None])[..., 0]
+    return logits.float().scatter_(-1, top, precise if bias is None else precise + bias[top])
+
+
+def refine_logits(network: Any) -> None:
+    """What `Head` does, for a network that is left in half precision throughout, as on a GPU."""
+    head = network.get_output_embeddings()
+    if type(head) is nn.Linear:
+        head.register_forward_hook(
+            lambda own, inputs, logits: _refined(logits, inputs[0], own.weight, own.bias)
         )
 
 
