@@ -243,6 +243,14 @@ def test_a_model_without_a_switch_is_noted(engines, model, thinking, note):
     assert note in noted
 
 
+def test_thinking_that_could_not_be_prevented_is_noted(engines, monkeypatch):
+    monkeypatch.setattr("coopsim.llm.backends.vllm_engine.known_marks", lambda tokenizer: [])
+    with started(VLLM | {"model": "thinks/habit"}) as backend:
+        replies = dict(backend.generate([request(thinking=False, max_tokens=60)]))
+    assert replies[0].thinking == THOUGHT
+    assert "thinking is off, but" in backend.notes[0]
+
+
 @pytest.mark.skipif(
     not (importlib.util.find_spec("vllm") and shutil.which("nvidia-smi")),
     reason="needs vLLM and a GPU",

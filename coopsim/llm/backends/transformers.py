@@ -34,6 +34,9 @@ class TransformersBackend(Backend):
         self.notes = self.model.notes
         self._date = config.date
         self._date_notes: dict[str | None, tuple[str, ...]] = {}  # by chat format
+        # `auto` differs between machines, and half precision moves a probability by hundredths.
+        dtype = str(self.model.dtype).removeprefix("torch.")
+        self._arithmetic = f"{config.model} computed in {dtype} on {self.model.device.type}"
 
     def generate(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         from coopsim.llm.backends.local.answers import Scoring, Writing
@@ -53,7 +56,9 @@ class TransformersBackend(Backend):
                 model.note(f"{model.name} was about to think, and was handed an empty thought")
             if requests[position].thinking and not job.thinking_tokens:
                 model.note(f"thinking is on, but {model.name} gave answers without thinking")
-            self.notes = sum(self._date_notes.values(), model.notes)
+            if requests[position].thinking is False and job.thinking_tokens:
+                model.note(f"thinking is off, but {model.name} thought before some answers")
+            self.notes = (*sum(self._date_notes.values(), model.notes), self._arithmetic)
             reply = Reply(
                 text=job.text,
                 model=f"{model.name}@{model.commit[:12]}" if model.commit else model.name,

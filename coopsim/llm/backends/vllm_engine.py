@@ -121,6 +121,8 @@ class VllmEngine(Backend):
             reply = self._read(reply, (yield ids, self._constrained(request)), request)
         if request.thinking and reply.thinking is None:
             self._note(f"thinking is on, but {self._model} gave answers without thinking")
+        if request.thinking is False and reply.thinking_tokens:
+            self._note(f"thinking is off, but {self._model} thought before some answers")
         return reply
 
     def _steering(self, request: Request, prompt: str, ids: list[int]) -> Passes[str]:

@@ -85,6 +85,23 @@ def test_a_model_that_cannot_think_says_so(tmp_path_factory):
     assert "without thinking" in backend.notes[0]
 
 
+def test_thinking_that_could_not_be_prevented_is_noted(tmp_path, monkeypatch):
+    monkeypatch.setattr("coopsim.llm.backends.local.vocabulary.known_marks", lambda tokenizer: [])
+    backend = load(thinker(tmp_path, "unprompted"))
+    assert answer(backend, FREE, thinking=False).thinking == "Hmm"
+    assert "thinking is off, but" in backend.notes[0]
+
+
+@pytest.mark.parametrize(("native", "picked"), [(False, "float32"), (True, "bfloat16")])
+def test_the_precision_that_auto_picked_is_noted(native, picked, tmp_path_factory, monkeypatch):
+    local = "coopsim.llm.backends.local"
+    monkeypatch.setattr(f"{local}.options.computes_in_bfloat16", lambda device: native)
+    monkeypatch.setattr(f"{local}.products._has_onednn", lambda device: False)
+    backend = load(model_path("llama", tmp_path_factory), options={"device": "cpu"})
+    answer(backend, LETTER)
+    assert backend.notes[-1].endswith(f"computed in {picked} on cpu")
+
+
 def test_the_date_is_in_the_prompt_and_in_the_notes(tmp_path):
     backend = load(thinker(tmp_path, "switch"), date="2030-09-30")
     prompt = backend.model.tokenizer.encode("30 September 2030 A or B? Bot:")
