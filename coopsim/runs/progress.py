@@ -43,8 +43,11 @@ def stoppable() -> Iterator[threading.Event]:
 
 def _share_done(model: CoopModel[Any]) -> float:
     config, client = model.config, model.client
-    steps_in_batch = max(1.0, client.deciding / config.rows_per_step)
     before = model.steps_taken - model.early_steps
+    # A batch may hold several steps, or several prompts for each decision.
+    steps_in_batch = min(
+        max(1.0, client.deciding / config.rows_per_step), config.last_step - before
+    )
     steps = before + steps_in_batch * client.decided / max(client.deciding, 1)
     return float(min(1.0, steps / max(config.last_step, 1)))
 

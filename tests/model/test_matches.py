@@ -19,6 +19,7 @@ from coopsim.configs.models.matches_network import read_edges
 from coopsim.configs.packs import built_in_packs
 from coopsim.llm.backend import Reply
 from coopsim.llm.backends.scripted import ScriptedBackend
+from coopsim.runs import progress
 from coopsim.testing import check_policy
 from tests.calling import assert_same_tables, coopsim, coopsim_process, run_arguments, wait_until
 from tests.needs import need_module
@@ -329,6 +330,12 @@ def test_exact_cancels_a_liking_for_a_letter_and_for_the_first_row():
             [expected] * 6
         )
         assert len(model.calls) == passes
+
+
+def test_progress_counts_each_way_of_showing_a_game():
+    model = MatchModel(exact=True, backend=ScriptedBackend())
+    model.client.decided, model.client.deciding = 2, 8
+    assert progress._share_done(model) == 0.25
 
 
 class Echo(Policy):
