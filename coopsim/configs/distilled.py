@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import operator
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -31,14 +32,14 @@ class Weights(Block):
     cautions: tuple[str, ...] = ()  # what the teacher saw, and the weights cannot
 
     def text(self) -> str:
-        return json.dumps(self.model_dump(mode="json"), separators=(",", ":"))
+        return json.dumps(self.model_dump(mode="json"), separators=(",", ":"), sort_keys=True)
 
 
 @lru_cache(maxsize=16)  # a sweep checks them for each of its runs
 def parse_weights(text: str) -> Weights:
     try:
         data = json.loads(text)
-        version, kind = data["format"], KINDS[data["model"]]
+        version, kind = operator.index(data["format"]), KINDS[data["model"]]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise ValueError("damaged, or not weights that coopsim distil wrote") from None
     if version != FORMAT or kind.schema.weights_type is None:

@@ -62,12 +62,14 @@ class SwarmWeights(Weights):
         inputs = len(FEATURES) + len(WORLD) + len(self.traits)
         if not (
             {len(row) for row in (self.low, self.high, self.mean, self.scale)} == {inputs}
+            and all(low <= high for low, high in zip(self.low, self.high, strict=True))
             and self.distances
             and self.settings.keys() <= {*SETTINGS}
             and self.strategy.fits(inputs, 2)
             and self.distance.fits(inputs + 1, len(self.distances))
             and self.direction.fits(inputs + 2 + 2 * COMPASS, AIMS)
-            and [len(row) for row in self.turns if any(row)] == [TURNS] * AIMS
+            and [len(row) for row in self.turns] == [TURNS] * AIMS
+            and all(map(any, self.turns))
         ):
             raise ValueError("their tables do not fit together")
         return self
