@@ -1,6 +1,7 @@
 """Distilling: what is learned, from runs, CSV files and questions, and what is refused."""
 
 import json
+import shutil
 from unittest import mock
 
 import numpy as np
@@ -17,8 +18,10 @@ from coopsim.configs.models.swarm_weights import FEATURES, LANDMARKS, WORLD
 from coopsim.configs.personality import read_personality
 from coopsim.llm.backend import Request
 from coopsim.llm.backends.scripted import ScriptedBackend
+from coopsim.runs.folder.saving import save_run
 from coopsim.runs.swarm.distil import command
 from coopsim.runs.swarm.distil.command import distil, find_sources
+from coopsim.runs.swarm.distil.holding_out import folds
 from tests import calling, fickle
 from tests.needs import need_shared
 
@@ -149,6 +152,7 @@ def test_the_command_writes_a_personality_and_a_whole_report(run, tmp_path):
     outcome = calling.coopsim("distil", run.path, "--test", other.path, "--out", out)
     assert outcome.status == 0, outcome.err
     assert "pupil is distilled from a test script" in outcome.out
+    assert "Warning" not in outcome.out
     personality = read_personality(out)
     assert personality.traits == SwarmModel().config.personalities["big-five"].traits
     assert str(tmp_path.parent) not in out.read_text() + personality.distilled.weights
@@ -168,6 +172,37 @@ def test_a_lone_run_and_unseen_messages_are_warned_of(tmp_path):
     assert "Warning: With one run, no whole run could be held out" in said
     assert "Warning: pupil: its teacher also decided by its neighbours' messages" in said
     assert "messages" in read_personality(tmp_path / "pupil.yaml").distilled.learned.cautions[0]
+
+
+def test_a_csv_without_status_remembers_no_game_of_the_start(run, tmp_path):
+    path = as_csv(run, tmp_path / "run.csv", lambda table: table.drop(columns="status"))
+    games = lesson_of(path, width=200, radius=50, memory_length=3).examples.feature("games")
+    assert (games[:20].any(), games[20:40].any()) == (False, True)
+
+
+def test_runs_of_one_seed_are_held_out_together(tmp_path):
+    sweep = asked(tmp_path / "sweep", None, steps=1, trials=3, sweep={"memory_length": [0, 1]})
+    found = folds(find_sources([sweep.path], [], {})[0].lessons())
+    assert [len(fold.tested_on) for fold in found] == [2, 2, 2]
+    for fold in found:
+        learned, tested = ({lesson.teacher.config.seed for lesson in side} for side in fold)
+        assert not learned & tested
+
+
+@pytest.mark.parametrize("as_test", [True, False])
+def test_a_copy_of_a_run_is_no_fair_test(run, tmp_path, as_test):
+    copy = shutil.copytree(run.path, tmp_path / "copy")
+    paths, tests = ([run.path], [copy]) if as_test else ([run.path, copy], [])
+    said = distilled(paths, tmp_path / "pupil.yaml", tests)
+    assert f"Warning: copy{'' if as_test else ' and 1 more'} started as a run that was" in said
+
+
+def test_a_run_that_was_changed_by_hand_is_warned_of(tmp_path):
+    model = SwarmModel(n_agents=20, width=200, rng=1, backend=ScriptedBackend())
+    model.space.agent_positions[0] = 1, 1
+    model.step()
+    (note,) = find_sources([save_run(model, tmp_path / "run")], [], {})[0].notes
+    assert note.text.startswith("run: its agents were changed by hand")
 
 
 def test_unlike_teachers_are_not_blended(run, tmp_path):
@@ -261,6 +296,13 @@ def test_teaching_stops_at_its_budget_and_resumes_without_paying_twice(study, tm
         distilled([path], out, **priced, radius=30)
     assert "Teaching took 200 calls in 2 rounds" in distilled([path], out, **priced)
     assert script.call_count == 200
+
+
+def test_small_swarms_still_give_every_question_that_was_planned(study, tmp_path):
+    path, script = study
+    with mock.patch("coopsim.runs.swarm.distil.holding_out.FOLDS", 2):
+        distilled([path], tmp_path / "pupil.yaml", rounds=1, steps=2, **{"budget.calls": 101})
+    assert script.call_count == 101  # a swarm has 40 situations
 
 
 def test_teaching_stops_when_replies_are_unreadable(study, tmp_path):

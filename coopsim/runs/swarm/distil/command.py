@@ -19,11 +19,12 @@ from coopsim.configs.models.swarm_weights import FEATURES, WORLD, SwarmWeights
 from coopsim.configs.presets import presets
 from coopsim.errors import InputError
 from coopsim.runs.estimate import estimate
+from coopsim.runs.execute import made_otherwise
 from coopsim.runs.folder.loading import Run, Sweep, load_run
 from coopsim.runs.folder.manifest import disk_faults, stored_config, writing
 from coopsim.runs.study import prepare
 from coopsim.runs.swarm.distil.csv_file import read_swarm_csv
-from coopsim.runs.swarm.distil.holding_out import Fold, folds, held_out, weights_from
+from coopsim.runs.swarm.distil.holding_out import Fold, folds, held_out, met_before, weights_from
 from coopsim.runs.swarm.distil.lessons import Lesson, lesson_from_run, lesson_from_table
 from coopsim.runs.swarm.distil.teachers import Teacher, refuse_unlike, teacher_of
 from coopsim.runs.swarm.distil.teaching import Syllabus, plan_teaching, teach
@@ -39,13 +40,10 @@ class Sources:
 
     recorded: dict[str, tuple[Run | pd.DataFrame, Teacher]] = field(default_factory=dict)
     syllabus: Syllabus | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[str | Caution] = field(default_factory=list)
 
     def lessons(self) -> list[Lesson]:
-        total = sum(
-            teacher.config.steps * sum(teacher.config.counts[p.name] for p in teacher.personalities)
-            for _, teacher in self.recorded.values()
-        )
+        total = sum(teacher.decisions for _, teacher in self.recorded.values())
         if (share := MOST_DECISIONS / max(total, 1)) < 1:
             self.notes.append(f"A random {share:.1%} of up to {total:,} decisions were read.")
         return [
@@ -96,7 +94,7 @@ def find_sources(
     return both
 
 
-def _runs_in(folder: Path, personality: str | None, notes: list[str]) -> list[Run]:
+def _runs_in(folder: Path, personality: str | None, notes: list[str | Caution]) -> list[Run]:
     """Unfinished runs count as far as they got: their decisions were paid for."""
     found = load_run(folder)
     runs = found.runs if isinstance(found, Sweep) else [found]
@@ -112,6 +110,11 @@ def _runs_in(folder: Path, personality: str | None, notes: list[str]) -> list[Ru
         notes.append(
             f"{len(runs) - len(chosen)} runs of {folder.name} have no decision of {whose}."
         )
+    notes += [
+        Caution(f"{run.path.name}: {why}, so its tables may not show what the model saw or chose.")
+        for run in chosen
+        if (why := made_otherwise(run.manifest))
+    ]
     return chosen
 
 
@@ -164,6 +167,8 @@ def distil(
     else:
         tested = [(fold, weights_from(fold.learned_from)) for fold in folds(lessons)]
         notes.append(_how_held_out(len(lessons), len(tested)))
+    if met := sorted(name for fold, _ in tested for name in met_before(fold)):
+        notes.append(_same_start(met))
     results = sorted(held_out(tested, simulate=report), key=lambda result: result.name)
     found = scores(pd.concat([result.predictions for result in results]), PREDICTORS[:3])
     with disk_faults(table):
@@ -211,6 +216,14 @@ def _how_held_out(swarms: int, parts: int) -> str | Caution:
     return (
         f"The swarms were held out in turn, in {parts} parts, each tested with weights learned "
         "from the others. The personality's own weights are learned from them all."
+    )
+
+
+def _same_start(names: Sequence[str]) -> Caution:
+    others = f" and {len(names) - 1} more" * (len(names) > 1)
+    return Caution(
+        f"{names[0]}{others} started as a run that was learned from did. A copy, or a run of the "
+        "same seed, flatters the weights; for a fair test, give one of another seed with --test."
     )
 
 

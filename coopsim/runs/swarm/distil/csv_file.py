@@ -38,6 +38,9 @@ def read_swarm_csv(path: Path, overrides: Mapping[str, Any]) -> tuple[pd.DataFra
     table = pd.DataFrame([_row(file, record) for record in records])
     _refuse_gaps(path, table)
     table = table.sort_values(["step", "agent_id"], ignore_index=True).assign(taught=True)
+    first = table["step"] == table["step"].min()
+    if "status" not in records[0] and not table.loc[first, "move_distance"].any():
+        table.loc[first, "status"] = "initial"  # so that no game of the start is remembered
     teacher = _teacher(path, table, overrides)
     _refuse_other_geometry(path, table, teacher.config)
     return table, teacher

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from coopsim.agents.swarm.distilled.pupil import Pupil
 from coopsim.analysis.report.conditions import spread
@@ -35,19 +36,32 @@ def weights_from(lessons: Sequence[Lesson]) -> SwarmWeights:
 
 
 def folds(lessons: Sequence[Lesson]) -> list[Fold]:
-    """Each run is held out once. A lone run can only hold out its own end."""
+    """Each run is held out once, with any of the same start. A lone run holds out its own end."""
     if len(lessons) == 1:
         (lone,) = lessons
         cut = round(lone.examples.size * (1 - _LAST_PART))
         start, end = (replace(lone, examples=lone.examples.rows(p)) for p in np.s_[:cut, cut:])
         return [Fold([start], [end])]
-    dealt = list(zip(np.random.default_rng(0).permutation(len(lessons)), lessons, strict=True))
+    groups, starts = pd.factorize(pd.Series([lesson.start for lesson in lessons], dtype=object))
+    if len(starts) == 1:
+        groups = np.arange(len(lessons))
+    places = np.random.default_rng(0).permutation(groups.max() + 1)
+    dealt = list(zip(places[groups], lessons, strict=True))
     return [
         Fold(
             [lesson for place, lesson in dealt if place % FOLDS != n],
             [lesson for place, lesson in dealt if place % FOLDS == n],
         )
-        for n in range(min(FOLDS, len(lessons)))
+        for n in range(min(FOLDS, len(places)))
+    ]
+
+
+def met_before(fold: Fold) -> list[str]:
+    """The tested runs that start as another run did, which was learned from."""
+    return [
+        tested.name
+        for tested in fold.tested_on
+        if any(tested.start == each.start for each in fold.learned_from if each.name != tested.name)
     ]
 
 

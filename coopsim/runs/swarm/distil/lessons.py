@@ -1,6 +1,7 @@
 """The decisions of one swarm, with the situations rebuilt from its table of agents."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,13 @@ class Lesson:
     examples: Examples
     unreadable: int
     swarm: RealSwarm | None = None  # none where the teacher was only asked about situations
+
+    @cached_property
+    def start(self) -> bytes | str:
+        """The same for copies of a run, and for runs of one seed, which have the same agents."""
+        if self.swarm is None:
+            return self.name
+        return (self.swarm.positions / self.teacher.config.width).round(3).tobytes()
 
 
 def lesson_from_run(name: str, run: Run, teacher: Teacher, share: float) -> Lesson:

@@ -29,6 +29,11 @@ class Teacher:
         return self.personalities[0].shared_traits
 
     @property
+    def decisions(self) -> int:
+        """In one whole run."""
+        return self.config.steps * sum(self.config.counts[each.name] for each in self.personalities)
+
+    @property
     def identity(self) -> dict[str, Any]:
         """What all decisions that are learned together must share."""
         return {"model": self.name, "traits": self.traits, "persona": self.personalities[0].persona}

@@ -3,6 +3,7 @@
 This is DAgger (Ross, Gordon and Bagnell): the pupil learns where its own mistakes lead it.
 """
 
+import math
 import threading
 from collections.abc import Sequence
 from contextlib import closing
@@ -60,7 +61,9 @@ class Syllabus:
 
     @property
     def swarms(self) -> int:
-        return max(1, round(self.questions / self.rounds / len(self.teachers) / _QUESTIONS_A_SWARM))
+        questions = self.questions / self.rounds / len(self.teachers)
+        situations = min(teacher.decisions for teacher in self.teachers)  # each is asked about once
+        return max(math.ceil(questions / situations), round(questions / _QUESTIONS_A_SWARM))
 
     @property
     def total_swarms(self) -> int:
