@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 import coopsim
@@ -13,6 +14,7 @@ from coopsim.analysis.report.page import Caution
 from coopsim.configs.personality import read_personality
 from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs.deciders import who_decides
+from coopsim.runs.export.writing import export
 from coopsim.runs.folder.saving import save_run
 from coopsim.runs.probe import plan_probe, probe
 from coopsim.runs.swarm.distil.command import distil, find_sources
@@ -71,7 +73,7 @@ def test_a_run_resumes_and_replays_when_the_files_are_gone(pupil, tmp_path):
 
 def test_changed_weights_are_another_experiment_and_a_new_layout_is_not(pupil, tmp_path):
     played(pupil, tmp_path / "run")
-    change_weights(pupil, lambda weights: weights)
+    change_weights(pupil, lambda w: w | {"settings": dict(reversed(w["settings"].items()))})
     played(pupil, tmp_path / "run")
     change_weights(pupil, lambda weights: weights | {"mean": [0.5, *weights["mean"][1:]]})
     with pytest.raises(InputError, match=r"another experiment: .*distilled\.fingerprint was"):
@@ -110,6 +112,12 @@ def test_a_run_warns_outside_what_was_learned(pupil, tmp_path):
     assert "memory_length 1 (here 2)" in warned(other)[0]
 
 
+def test_an_export_explains_its_columns(pupil, tmp_path):
+    export(played(pupil, tmp_path / "run", steps=1).path, tmp_path / "tables")
+    meanings = pd.read_csv(tmp_path / "tables" / "codebook.csv", index_col="column")["meaning"]
+    assert all("distilled" in meanings[column] for column in ("unfamiliar", "decided_by"))
+
+
 def test_it_plays_other_models_by_rules_and_is_probed_in_its_own(pupil, tmp_path):
     model = DyadicModel(population=pupil, llm={"backend": "scripted"})
     assert set(model.roster.decided_by) == {"rules"}
@@ -123,8 +131,11 @@ def test_it_plays_other_models_by_rules_and_is_probed_in_its_own(pupil, tmp_path
     ("change", "message"),
     [
         (lambda w: [], "not weights that coopsim distil wrote"),
+        (lambda w: w | {"format": "1"}, "not weights that coopsim distil wrote"),
         (lambda w: w | {"format": 2}, "upgrade coopsim"),
         (lambda w: w | {"low": w["low"][1:]}, "do not fit together"),
+        (lambda w: w | {"low": w["high"], "high": w["low"]}, "do not fit together"),
+        (lambda w: w | {"turns": [[0] * 72, *w["turns"]]}, "do not fit together"),
         (lambda w: w | {"scale": [float("nan")] * len(w["scale"])}, "damaged weights: scale"),
         (lambda w: w | {"traits": ["greed", *w["traits"][1:]]}, "need the trait greed"),
     ],

@@ -17,6 +17,7 @@ class SwarmExport(ExportParts):
         "model.unreadable": "Number of replies that could not be read",
         "model.capped": "Number of moves that were cut to max_speed",
         "mutations": "Number of strategies that mutation flipped",
+        "unfamiliar": "Number of distilled agents in situations outside what they learned",
         "retried": "Number of calls that were made again, after an unreadable reply",
         "messages_cut": "Number of messages that were cut to max_message_length",
         "notes_unreadable": "Number of notes on opponents that were missing or unreadable",
