@@ -17,6 +17,7 @@ from coopsim.analysis.dyadic.sources import pooled_source
 from coopsim.analysis.report.conditions import Condition
 from coopsim.analysis.report.measures import measure_run
 from coopsim.errors import InputError
+from tests.independent.dyadic import k_means
 from tests.needs import need_shared
 from tests.reporting import Report, save_no_figures
 
@@ -127,6 +128,12 @@ def test_profiles_leave_out_the_games_between_quadrants():
     rows = pd.DataFrame([*GAMES[:3], (5, 6), (2, 10)], columns=["S", "T"])
     profile = quadrant_profiles(rows.assign(agent_id=7, cooperated=[1, 0, 1, 0, 1])).loc[7]
     assert profile.tolist() == approx([1, 0, 1, np.nan], nan_ok=True)
+
+
+def test_a_plain_k_means_gives_the_expected_phenotypes():
+    people = pd.read_csv(need_shared("outside/poncela-participants.tsv"), sep="\t", index_col=0)
+    clusters = k_means(people.iloc[:, :4].to_numpy() - 0.01, 5)
+    assert clusters[np.argsort(-clusters[:, 0])] == approx(np.array([*PONCELA.values()]), abs=0.02)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])

@@ -1,4 +1,4 @@
-"""The values that the dyadic paper prints, or that an independent script drew from its data."""
+"""The values that the dyadic paper prints, and those that `tests.independent` computes."""
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from coopsim.analysis.dyadic.published import published_matrix
 from coopsim.analysis.dyadic.reproduce import reproduce
 from coopsim.analysis.dyadic.sections.published import headline_matrices
 from coopsim.games.dyadic import PHENOTYPE_SHARES
+from tests.independent import dyadic as independent
 from tests.needs import need_shared
 
 
@@ -30,6 +31,11 @@ def out(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COOPSIM_DATA", str(need_shared("published")))
         return reproduce(tmp_path_factory.mktemp("reproduce")).parent
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return independent.read(need_shared("published"))
 
 
 @pytest.mark.parametrize(
@@ -44,10 +50,14 @@ def out(tmp_path_factory):
         ("nash", "human", (0.0947, 0.7805, 0.2535)),
     ],
 )
-def test_table_2(out, source, reference, expected):
+def test_table_2(out, plain, source, reference, expected):
     row = pd.read_csv(out / "metrics.csv").set_index(["source", "reference"]).loc[source, reference]
     assert row[["msd", "r", "w1"]].tolist() == approx(expected, abs=5e-5)
     assert row["agrees"]
+    measures = independent.msd, independent.r, independent.w1
+    assert [each(plain[source], plain[reference]) for each in measures] == approx(
+        expected, abs=5e-5
+    )
 
 
 def test_intervals_are_the_papers(out):
@@ -77,10 +87,13 @@ def test_r_is_undefined_for_mistral_at_temperature_0(out):
     assert "23 in Mistral" in (out / "report.html").read_text(encoding="utf-8")
 
 
-def test_phenotype_correlations(out):
+def test_phenotype_correlations(out, plain):
     scores = pd.read_csv(out / "phenotypes.csv", index_col="source")
     assert scores.loc["human"].tolist() == approx([0.655, 0.520, 0.856, 0.487], abs=5e-4)
     assert scores.loc["llama"].tolist() == approx([0.698, 0.438, 0.778, 0.492], abs=5e-4)
+    for source, row in scores.iterrows():
+        ideals = (independent.PHENOTYPES[name] for name in row.index)
+        assert row.tolist() == approx([independent.r(plain[source], each) for each in ideals])
 
 
 def test_bypass_rates_and_their_negative_correlation_with_s(out):
@@ -110,13 +123,15 @@ def test_every_figure_is_there_and_the_page_says_what_it_is(out):
     assert "runs no model" in (out / "report.html").read_text(encoding="utf-8")
 
 
-def test_mds(published):
+def test_mds(published, plain):
     ideals = {name: rule_matrix(name) for name in ("optimist", "pessimist", "envious", "trustful")}
     embedding = classical_mds(behavioral_distances(headline_matrices() | ideals))
     assert (*embedding.explained, embedding.stress) == approx((0.407, 0.300, 0.208), abs=5e-4)
+    matrices = [*plain.values(), *(independent.PHENOTYPES[name] for name in ideals)]
+    assert (*embedding.explained, embedding.stress) == approx(independent.mds(matrices))
 
 
-def test_mixtures(published):
+def test_mixtures(published, plain):
     given = compare(mixture_matrix(PHENOTYPE_SHARES), human_matrix())
     assert (round(given["r"], 3), round(given["msd"], 4)) == (0.925, 0.0075)
     fit = fit_mixture(human_matrix())
@@ -124,6 +139,9 @@ def test_mixtures(published):
     assert fit.r == approx(0.935, abs=5e-4)
     assert sum(fit.weights.values()) == approx(1)
     assert fit.msd < fit.held_out_msd < given["msd"]
+    human = plain["human"]
+    assert given["msd"] == approx(independent.msd(independent.mixture(PHENOTYPE_SHARES), human))
+    assert fit.msd == approx(independent.msd(independent.best_mixture(human), human), rel=1e-4)
 
 
 def test_half_of_llamas_error_is_noise(published):
@@ -136,6 +154,7 @@ def test_half_of_llamas_error_is_noise(published):
     noise = sampling_noise(cooperation_matrix(decisions), variance, human_matrix())
     assert noise["noise"] == approx(0.0096, abs=5e-5)
     assert noise["noise_share"] == approx(0.0096 / 0.0195, abs=0.005)
+    assert noise["noise"] == approx(raw.var(axis=0, ddof=1).mean() / len(raw))
 
 
 def test_both_nash_methods_against_the_published_file(published):

@@ -11,6 +11,7 @@ from coopsim import CoopsimError, RunStopped, SwarmModel
 from coopsim.llm.backend import CallFailed, Reply
 from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.torus import angles, offsets, wrap
+from tests.independent import swarm as independent
 
 PAYOFF = {"CC": 1, "CD": -2, "DC": 2, "DD": -1}
 
@@ -149,6 +150,15 @@ def test_the_rules_equal_a_plain_loop():
             assert row["move_distance"] == 20
 
 
+def by_rules(tolerance, length, seed):
+    ruled = {"ruled": {"rules": {"swarm": {"tolerance": tolerance}}}}
+    model = SwarmModel(memory_length=length, population="ruled", personalities=ruled, rng=seed)
+    model.run_model()
+    series = model.datacollector.get_model_vars_dataframe().iloc[1:]
+    return series["cooperation_rate"], series["mean_neighbors"]
+
+
+@pytest.mark.parametrize("play", [by_rules, independent.play])
 @pytest.mark.parametrize(
     ("tolerance", "length", "cooperation", "spread", "volatility", "neighbors"),
     [
@@ -160,16 +170,12 @@ def test_the_rules_equal_a_plain_loop():
     ],
 )
 def test_the_rule_table_within_trial_noise(
-    tolerance, length, cooperation, spread, volatility, neighbors
+    play, tolerance, length, cooperation, spread, volatility, neighbors
 ):
     trials = []
     for seed in range(10):
-        ruled = {"ruled": {"rules": {"swarm": {"tolerance": tolerance}}}}
-        model = SwarmModel(memory_length=length, population="ruled", personalities=ruled, rng=seed)
-        model.run_model()
-        series = model.datacollector.get_model_vars_dataframe().iloc[1:]
-        rate = series["cooperation_rate"]
-        trials.append([rate.mean(), rate.std(), series["mean_neighbors"].mean()])
+        rate, crowd = play(tolerance, length, seed)
+        trials.append([rate.mean(), rate.std(ddof=1), crowd.mean()])
     # Both sides are means of ten trials, and the table's are rounded.
     # Ten trials span 3.08 deviations; across the table, cooperation brings 23 neighbours a unit.
     ours = np.std(trials, axis=0, ddof=1)

@@ -1,0 +1,1 @@
+"""Second implementations, from which tests take expected values. None imports coopsim."""
