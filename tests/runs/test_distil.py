@@ -180,8 +180,16 @@ def test_a_csv_without_status_remembers_no_game_of_the_start(run, tmp_path):
     assert (games[:20].any(), games[20:40].any()) == (False, True)
 
 
-def test_runs_of_one_seed_are_held_out_together(tmp_path):
-    sweep = asked(tmp_path / "sweep", None, steps=1, trials=3, sweep={"memory_length": [0, 1]})
+def test_a_run_that_stopped_early_keeps_all_its_decisions(tmp_path):
+    model = SwarmModel(n_agents=20, width=200, steps=50_000, rng=1, backend=ScriptedBackend())
+    for _ in range(3):
+        model.step()
+    assert lesson_of(save_run(model, tmp_path / "run")).examples.size == 3 * 20
+
+
+@pytest.mark.parametrize("swept", [{"memory_length": [0, 1]}, {"n_agents": [10, 20]}])
+def test_runs_of_one_seed_are_held_out_together(tmp_path, swept):
+    sweep = asked(tmp_path / "sweep", None, steps=1, trials=3, sweep=swept)
     found = folds(find_sources([sweep.path], [], {})[0].lessons())
     assert [len(fold.tested_on) for fold in found] == [2, 2, 2]
     for fold in found:
@@ -216,6 +224,8 @@ def test_unlike_teachers_are_not_blended(run, tmp_path):
     plain = asked(tmp_path / "plain", None, population="unspecified", steps=1)
     with pytest.raises(InputError, match="differ in their traits"):
         find_sources([run.path], [plain.path], {})
+    with pytest.raises(InputError, match="a CSV file is read whole"):
+        find_sources([as_csv(run, tmp_path / "run.csv")], [], {"width": 200, "radius": 50}, "cynic")
     with pytest.raises(InputError, match="given twice"):
         find_sources([run.path], [run.path], {})
     noting = asked(tmp_path / "noting", None, memory_form="impressions", steps=1)
@@ -235,6 +245,7 @@ def test_unlike_teachers_are_not_blended(run, tmp_path):
         (lambda t: pd.concat([t, t]), None, "line 262: repeats a step"),
         (lambda t: t.assign(strategy="maybe"), None, "line 2: 'maybe' is none of C, D"),
         (lambda t: t.assign(trait_openness=4), None, "between 0 and 1"),
+        (lambda t: t.assign(personality=t["agent_id"] > 5), None, "line 7: .* would be blurred"),
     ],
 )
 def test_a_faulty_csv_is_refused(run, tmp_path, change, settings, message):

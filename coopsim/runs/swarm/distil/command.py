@@ -43,9 +43,14 @@ class Sources:
     notes: list[str | Caution] = field(default_factory=list)
 
     def lessons(self) -> list[Lesson]:
-        total = sum(teacher.decisions for _, teacher in self.recorded.values())
+        total = sum(
+            teacher.decisions_in(len(data.model_vars) - 1)  # it may have stopped early
+            if isinstance(data, Run)
+            else teacher.decisions
+            for data, teacher in self.recorded.values()
+        )
         if (share := MOST_DECISIONS / max(total, 1)) < 1:
-            self.notes.append(f"A random {share:.1%} of up to {total:,} decisions were read.")
+            self.notes.append(f"A random {share:.1%} of the {total:,} decisions were read.")
         return [
             lesson_from_run(name, data, teacher, share)
             if isinstance(data, Run)
@@ -62,7 +67,7 @@ def find_sources(
     rounds: int = 5,
 ) -> tuple[Sources, Sources]:
     """Those to learn from, and those to test on."""
-    both, seen, uses_settings = (Sources(), Sources()), set(), False
+    both, seen, uses_settings, files = (Sources(), Sources()), set(), False, 0
 
     def add(sources: Sources, path: Path, data: Run | pd.DataFrame, teacher: Teacher) -> None:
         if path.resolve() in seen:
@@ -79,6 +84,7 @@ def find_sources(
                     add(sources, run.path, run, teacher_of(config, personality, str(run.path)))
             elif path.suffix.lower() not in _CONFIG_SUFFIXES and str(path) not in presets():
                 add(sources, path, *read_swarm_csv(path, overrides))
+                files += 1
             elif sources is both[1] or sources.syllabus:
                 raise InputError(f"{path}: one config may be learned from, and none tested on")
             else:
@@ -86,6 +92,8 @@ def find_sources(
                 sources.syllabus = plan_teaching(study, personality, rounds)
     if overrides and not uses_settings:
         raise InputError("--set describes a CSV file or changes a config; a run has its settings")
+    if personality and files == len(paths) + len(tests):
+        raise InputError("--personality picks from a run or a config; a CSV file is read whole")
     asked = both[0].syllabus.teachers if both[0].syllabus else ()
     refuse_unlike(
         {name: teacher for sources in both for name, (_, teacher) in sources.recorded.items()}

@@ -1,7 +1,7 @@
 """A swarm that another program recorded: a CSV file with a row for each step and agent."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ def read_swarm_csv(path: Path, overrides: Mapping[str, Any]) -> tuple[pd.DataFra
     records = file.records(lambda row: len({plain_key(c.text) for c in row} & {*_NEEDED}) > 1)
     if missing := [name for name in _NEEDED if name not in records[0]]:
         raise InputError(f"{path}: has no column {missing[0]}; it needs {', '.join(_NEEDED)}")
+    _refuse_several_teachers(file, records)
     table = pd.DataFrame([_row(file, record) for record in records])
     _refuse_gaps(path, table)
     table = table.sort_values(["step", "agent_id"], ignore_index=True).assign(taught=True)
@@ -44,6 +45,17 @@ def read_swarm_csv(path: Path, overrides: Mapping[str, Any]) -> tuple[pd.DataFra
     teacher = _teacher(path, table, overrides)
     _refuse_other_geometry(path, table, teacher.config)
     return table, teacher
+
+
+def _refuse_several_teachers(file: DelimitedFile, records: Sequence[Record]) -> None:
+    for name in (name for name in ("personality", "llm") if name in records[0]):
+        first = records[0][name].text
+        for cell in (record[name] for record in records if record[name].text != first):
+            raise file.error(
+                cell,
+                f"under {name} differs from the first row's, and the two would be blurred into "
+                "one; give the run's folder with --personality, or delete the column",
+            )
 
 
 def _row(file: DelimitedFile, record: Record) -> dict[str, Any]:

@@ -46,7 +46,8 @@ class Lesson:
         """The same for copies of a run, and for runs of one seed, which have the same agents."""
         if self.swarm is None:
             return self.name
-        return (self.swarm.positions / self.teacher.config.width).round(3).tobytes()
+        first_two = self.swarm.positions[:2]  # a larger swarm of that seed only adds agents
+        return (first_two / self.teacher.config.width).round(3).tobytes()
 
 
 def lesson_from_run(name: str, run: Run, teacher: Teacher, share: float) -> Lesson:

@@ -31,7 +31,10 @@ class Teacher:
     @property
     def decisions(self) -> int:
         """In one whole run."""
-        return self.config.steps * sum(self.config.counts[each.name] for each in self.personalities)
+        return self.decisions_in(self.config.steps)
+
+    def decisions_in(self, steps: int) -> int:
+        return steps * sum(self.config.counts[each.name] for each in self.personalities)
 
     @property
     def identity(self) -> dict[str, Any]:
