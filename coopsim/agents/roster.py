@@ -144,7 +144,7 @@ class Roster:
 
 
 def default_rule_notes(config: RunConfig) -> list[str]:
-    """A sentence for each personality that plays by a default rule, or is distilled."""
+    """Sentences on who plays by a default rule or is distilled, and on unused settings."""
     notes, default = [], config.default_rule
     for name, count in config.counts.items():
         personality = config.personalities[name]
@@ -155,4 +155,4 @@ def default_rule_notes(config: RunConfig) -> list[str]:
                 notes.append(f"The study has no llm, so rules decide for {name} despite its own.")
             if personality.has_traits or personality.has_persona:
                 notes.append(f"Rules decide for {name}, so its traits or persona have no effect.")
-    return notes + distilled_notes(config)
+    return notes + distilled_notes(config) + config.ignored_settings()

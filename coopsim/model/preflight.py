@@ -35,7 +35,7 @@ def check_new_run(config: RunConfig) -> None:
 
 
 def preflight(config: RunConfig) -> None:
-    for note in settings_outside(config):
+    for note in settings_outside(config) + config.ignored_settings():
         warnings.warn(note, stacklevel=1)
     if config.kind.check_size:
         config.kind.check_size(config)

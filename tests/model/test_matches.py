@@ -4,6 +4,7 @@ import itertools
 import json
 import pickle
 import re
+import warnings
 
 import networkx as nx
 import numpy as np
@@ -196,6 +197,7 @@ def test_a_bad_table_of_games(text, words, tmp_path):
         ({"network": "lattice", "n_agents": 10}, "square number"),
         ({"exact": True, "noise": 0.1, "llm": {"backend": "scripted"}}, "no noise"),
         ({"self_play": False}, "lone personality"),
+        ({"pairing": "network", "network": "none"}, "choose lattice"),
         ({"exact": True, "rounds": 2, "llm": {"backend": "scripted"}}, "one round"),
         (by_rule(x={"CC": 1}), "all of first, CC"),
     ],
@@ -203,6 +205,49 @@ def test_a_bad_table_of_games(text, words, tmp_path):
 def test_refusals(settings, words):
     with pytest.raises(InputError, match=words):
         MatchModel(**settings)
+
+
+SCRIPT = {"llm": {"backend": "scripted"}, "population": "unspecified"}
+
+
+@pytest.mark.parametrize(
+    ("usual", "change", "words"),
+    [
+        ({"pairing": "random"}, {"network": "lattice"}, "network .* pairing is random"),
+        ({"pairing": "round-robin"}, {"network": [[1, 2]]}, "network .* pairing is round-robin"),
+        ({"pairing": "random"}, {"self_play": False}, "self_play .* pairing is random"),
+        ({"pairing": "network"}, {"network": {"shape": "lattice", "rewiring": 1}}, "rewiring"),
+        ({"network": [[1, 2]]}, {"network": {"edges": [[1, 2]], "neighbors": 8}}, "neighbors"),
+        ({}, {"population": {"tit-for-tat": 9, "always-defect": 1}}, "plays equally often"),
+        ({}, {"llm": {"backend": "scripted"}}, "llm .* no language model decides"),
+        ({}, {"prompts": "formal"}, "prompts .* no language model"),
+        ({}, {"memory_length": 0}, "memory_length .* no language model"),
+        ({}, {"messages": True}, "messages .* no language model"),
+        (SCRIPT, {"max_message_length": 20}, "max_message_length .* no messages"),
+        (SCRIPT | {"rounds": 1}, {"memory_length": 3}, "memory_length .* one round"),
+    ],
+)
+def test_a_setting_that_changes_nothing_is_warned_of(usual, change, words):
+    usual, columns = {"population": TWO} | usual, ["agent_id", "partner_id", "strategy", "payoff"]
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        before = played(**usual)
+    with pytest.warns(UserWarning, match=words) as said:
+        assert played(**usual | change)[columns].equals(before[columns])
+    assert len(said) == 1
+
+
+def test_an_unused_network_is_named_in_the_terminal_and_the_folder(tmp_path):
+    sets = ("--set", "pairing=random", "--set", "network=lattice", "--set", "rounds=1")
+    outcome = coopsim("run", "matches-tournament", *sets, "--out", tmp_path, "--no-report")
+    note = "network has no effect where pairing is random."
+    assert note in outcome.err
+    assert note in json.loads((tmp_path / "manifest.json").read_text())["notes"]
+
+
+def test_a_sweep_of_what_a_network_does_not_use_is_refused(tmp_path):
+    config = {"model": "matches", "network": {"shape": "scale-free"}}
+    with pytest.raises(InputError, match="sweeping it has no effect"):
+        run(config | {"sweep": {"network.rewiring": [0, 1]}}, tmp_path, **QUIET)
 
 
 def outcomes_in(prompt):
@@ -235,14 +280,15 @@ def test_a_stand_in_that_reciprocates_scores_as_tit_for_tat_whatever_it_is_shown
         "rounds": 6,
         "noise": 0.2,
         "repetitions": 4,
-        "outcome_order": "balanced",
     }
     people = {
         "personalities": {"x": {"rules": {"matches": "tit-for-tat"}}},
         "population": rivals | {"x": 1},
     }
     asked, ruled = (
-        played(**settings, **people, backend=ScriptedBackend(reciprocate)),
+        played(
+            **settings, **people, outcome_order="balanced", backend=ScriptedBackend(reciprocate)
+        ),
         played(**settings, **people),
     )
     pd.testing.assert_series_equal(asked["payoff"], ruled["payoff"])
@@ -346,6 +392,7 @@ class Echo(Policy):
         return Decision(strategy, reasoning=seen.message, message=f"{seen.match} {seen.round}")
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_python_policy_plays_several_matches_at_once_and_talks():
     check_policy(Echo)
     people = {"personalities": {"echo": {"policy": f"{__name__}:Echo"}}}

@@ -23,5 +23,5 @@ class MatchRoster(Roster):
         self.rule[members] = str(rule_of(personality))
 
     def _rule_columns(self) -> dict[str, NDArray[Any]]:
-        nodes = self.config.network.nodes if self.config.pairing == "network" else []
+        nodes = self.config.nodes
         return {"rule": self.rule} | ({"node": np.array(nodes, dtype=object)} if nodes else {})

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations_with_replacement
+from operator import attrgetter
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, suggest
+from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
 from coopsim.configs.controls import LabelsControl, OrderControl, WordingControl
+from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.matches_games import (
     MAX_MATCH_GAMES,
     MatchGame,
@@ -18,7 +20,7 @@ from coopsim.configs.models.matches_games import (
     named_game,
     read_games,
 )
-from coopsim.configs.models.matches_network import Edges, Network, edges_of, read_edges
+from coopsim.configs.models.matches_network import SHAPES, Edges, Network, edges_of, read_edges
 from coopsim.configs.models.matches_pack import MatchPack
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig
 from coopsim.configs.offers import Asking
@@ -30,6 +32,7 @@ from coopsim.games.matches import MATCH_RULES, NAMED_GAMES, MemoryOne
 
 MAX_MATCHES, MAX_ROUNDS = 1_000_000, 100_000
 _USUAL_ROUNDS, _USUAL_AGENTS = 10, 36
+_OF_SAMPLING = ("llm.max_tokens", "llm.structured")
 
 
 class MatchRule(Block):
@@ -83,6 +86,10 @@ def _drawn_lengths(seed: int, matches: int, continuation: float) -> Ints:
     return lengths
 
 
+def _unless_none(network: Any) -> Any:
+    return None if isinstance(network, str) and plain_key(network) == "none" else network
+
+
 class MatchConfig(RunConfig):
     default_population = "unspecified"
     pack = MatchPack
@@ -93,10 +100,8 @@ class MatchConfig(RunConfig):
         "games": {
             name: [named_game(name) | {"cooperation": None, "people": None}] for name in NAMED_GAMES
         },
-        "network": {
-            shape: Network(shape=shape).model_dump(mode="json")
-            for shape in ("lattice", "small-world", "scale-free")
-        },
+        "network": {"none": None}
+        | {shape: Network(shape=shape).model_dump(mode="json") for shape in SHAPES},
     }
     built_in_controls = (
         WordingControl("default", "concise", "formal"),
@@ -114,7 +119,9 @@ class MatchConfig(RunConfig):
     pairing: Annotated[Literal["round-robin", "random", "network"], AnyCase] = "round-robin"
     self_play: bool | None = None
     n_agents: Whole | None = Field(None, ge=2, le=MAX_AGENTS)
-    network: Network = Field("lattice", validate_default=True)
+    network: Annotated[Network | None, BeforeValidator(_unless_none)] = Field(
+        "none", validate_default=True
+    )
     repetitions: Whole = Field(1, ge=1, le=MAX_MATCHES)
     memory_length: Whole | None = Field(None, ge=0)
     messages: bool = False
@@ -128,8 +135,10 @@ class MatchConfig(RunConfig):
 
     @classmethod
     def complete(cls, data: dict[str, Any]) -> dict[str, Any]:
-        if data.get("network") is not None:
+        if _unless_none(data.get("network")) is not None:
             data = {"pairing": "network"} | data
+        elif data.get("network") is None and plain_key(data.get("pairing")) == "network":
+            data = data | {"network": "lattice"}
         if data.get("rounds") is None and data.get("continuation") is None:
             exact = str(data.get("exact")).lower() in ("true", "yes", "on", "1")
             data = data | {"rounds": 1 if exact else _USUAL_ROUNDS}
@@ -142,6 +151,8 @@ class MatchConfig(RunConfig):
         if len(set(self.game_names)) < len(self.games):
             raise BadKey("games", "two games have one name")
         if self.pairing == "network":
+            if self.network is None:
+                raise BadKey("network", f"pairing is network, so choose {', '.join(SHAPES)}")
             self.network.check_size(self.population_size)
         if self.pairing == "round-robin" and self.n_agents is not None:
             raise BadKey(
@@ -209,9 +220,13 @@ class MatchConfig(RunConfig):
     def population_size(self) -> int:
         if self.pairing == "round-robin":
             return sum(self.counts.values())
-        listed = len(self.network.nodes) if self.pairing == "network" else 0
         people = size_for_participants(self.population, self.personalities)
-        return self.n_agents or listed or people or _USUAL_AGENTS
+        return self.n_agents or len(self.nodes) or people or _USUAL_AGENTS
+
+    @property
+    def nodes(self) -> list[str]:
+        """Of the user's own network, if it decides who meets whom."""
+        return self.network.nodes if self.network and self.pairing == "network" else []
 
     def meetings(self) -> Iterator[Meeting]:
         people = {name: len(self.personalities[name].participants) for name in self._present}
@@ -222,6 +237,7 @@ class MatchConfig(RunConfig):
                 yield Meeting(first, second, max(self.repetitions, -(-people[first] // 2)))
 
     def edges(self) -> Edges:
+        assert self.network is not None
         return edges_of(self.network, self.population_size, self.seed or 0)
 
     @property
@@ -264,21 +280,51 @@ class MatchConfig(RunConfig):
         parts = {"outcomes", "reply_format"} & turn_placeholders(self.player_turns)
         yield Asking(["turns", *sorted(parts)], self.prompts.answers)
 
+    def _idle(self) -> dict[str, str]:
+        """Why each key cannot change the results."""
+        idle: dict[str, str] = {}
+
+        def add(applies: object, reason: str, *keys: str) -> None:
+            idle.update({key: reason for key in keys if applies and key not in idle})
+
+        by_python = any(each.policy for each in self.personalities.values())
+        add(self.pairing != "network", f"pairing is {self.pairing}", "network")
+        add(self.pairing != "round-robin", f"pairing is {self.pairing}", "self_play")
+        if self.network and self.pairing == "network":
+            shape = self.network.shape
+            add(shape != "small-world", "the network is no small world", "network.rewiring")
+            add(not shape, "the network's edges are listed", "network.neighbors")
+        no_model = "no language model decides"
+        add(not self.roles, no_model, "llm", "prompts", "max_attempts", "outcome_order")
+        add(not self.roles and not by_python, no_model, "labels", "memory_length", "messages")
+        add(self.rounds == 1, "a match has one round", "memory_length")
+        add(self.roles and self.exact, "exact is true", "max_attempts", *_OF_SAMPLING)
+        add(not self.messages or "messages" in idle, "no messages are sent", "max_message_length")
+        return idle
+
     def idle_keys(self) -> set[str]:
-        idle = (
-            super().idle_keys()
-            | {
-                "round-robin": {"network"},
-                "random": {"network", "self_play"},
-                "network": {"self_play"},
-            }[self.pairing]
-        )
-        if not self.roles:
-            idle |= {"max_attempts", "outcome_order"}
-            if not any(personality.policy for personality in self.personalities.values()):
-                idle |= {"labels", "memory_length", "messages"}
-        elif self.exact:
-            idle |= {"max_attempts", "llm.max_tokens", "llm.structured"}
-        return idle | (
-            set() if self.messages and "messages" not in idle else {"max_message_length"}
-        )
+        return super().idle_keys() | self._idle().keys()
+
+    def ignored_settings(self) -> list[str]:
+        notes = [
+            f"{key} has no effect where {reason}."
+            for key, reason in self._idle().items()
+            if self._differs_from_its_default(key)
+        ]
+        if self.pairing == "round-robin" and len({*self.population.values()} - {0}) > 1:
+            notes.append(
+                "In a round robin every personality plays equally often, and the shares only start "
+                "the replicator dynamics. For a mixed population, set pairing to random."
+            )
+        if self.messages and self.rounds == 1 and "messages" not in self._idle():
+            notes.append("Nobody reads the messages where a match has one round.")
+        if self.exact and self.roles and self.labels == "random":
+            notes.append("exact averages over both labellings, so labels: random acts as balanced.")
+        return notes
+
+    def _differs_from_its_default(self, key: str) -> bool:
+        if key == "prompts":
+            return self.prompts != MatchPack.built_in("default")
+        block, _, name = key.rpartition(".")
+        schema = {"": MatchConfig, "llm": LlmConfig, "network": Network}[block]
+        return attrgetter(key)(self) not in (None, schema.model_fields[name].default)

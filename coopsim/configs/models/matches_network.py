@@ -13,7 +13,7 @@ from coopsim.configs.files.tables import Row, TableCell, read_delimited
 from coopsim.configs.personality import Unit
 from coopsim.errors import one_line
 
-_SHAPES = ("lattice", "small-world", "scale-free")
+SHAPES = ("lattice", "small-world", "scale-free")
 Edges = tuple[tuple[int, int], ...]  # between places in the roster
 
 
@@ -37,9 +37,7 @@ class Network(Block):
     @model_validator(mode="after")
     def _is_a_simple_graph(self) -> Self:
         if bool(self.shape) == bool(self.edges):
-            raise ValueError(
-                f"must be {', '.join(_SHAPES)}, a list of edges, or a CSV file of them"
-            )
+            raise ValueError(f"must be {', '.join(SHAPES)}, a list of edges, or a CSV file of them")
         if self.neighbors % 2 or (self.shape == "lattice" and self.neighbors != 4):
             raise BadKey("neighbors", "must be even, and on a lattice 4")
         for first, second in self.edges:

@@ -129,6 +129,13 @@ class RunConfig(Block):
             set() if self.roles else {"llm", "prompts"}
         )
 
+    def ignored_settings(self) -> list[str]:
+        """A sentence for each setting that was changed, and does not do what a user would expect.
+
+        They are not refused, as another condition of the study may need them.
+        """
+        return []
+
     @property
     def counts(self) -> dict[str, int]:
         count = as_of(self.edition, counts_by_definition)

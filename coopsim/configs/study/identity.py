@@ -32,6 +32,9 @@ def experiment(config: RunConfig) -> dict[str, Any]:
         kept = without_operational_keys(llm)
         return {key: value for key, value in kept.items() if f"{block}.{key}" not in idle}
 
+    for block, _, key in (each.partition(".") for each in idle):
+        if key and settings.get(block):
+            settings[block].pop(key, None)
     for block in ("llm", "judge"):
         if block in settings:
             settings[block] = shaping(settings[block], block)
