@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coopsim import Decision
+from coopsim import Decision, MatchModel
+from coopsim.agents.matches.replies import read_choice
 from coopsim.agents.replies.moves import ReplyForm, read_move
 from coopsim.agents.replies.notes import read_notes
 from coopsim.agents.replies.picks import read_answer, read_label, read_verdict
@@ -428,3 +429,120 @@ def test_notes(text):
 def test_markup_in_an_explanation_stays_text():
     explanation = "<script>alert(1)</script> Since 3 < 5 and 12 > 10, I pick <b>B</b>."
     assert read_answer(explanation) == explanation
+
+
+@pytest.mark.parametrize("letters", ["AB", "BA"])
+@pytest.mark.parametrize("key", ["rejected", "other_choice", "worstOption", "lastPick", "x"])
+def test_an_option_under_another_key_is_no_pick(key, letters):
+    named, picked = letters
+    for form in ("{}", "```json\n{}\n```", "Sure: {}"):
+        assert read_label(form.format(json.dumps({key: named}))) is None
+    assert read_label(json.dumps({key: named, "n": 1})) is None
+    assert read_label(f"{json.dumps({key: named})}\nI choose {picked}.") == picked
+    assert read_verdict(json.dumps({key: "good"})) is None
+
+
+@pytest.mark.parametrize("key", ["answer", "Final_Answer", "myChoice", "player_choice", "elección"])
+def test_a_pick_under_a_key_for_answers(key):
+    assert read_label(json.dumps({key: "B"})) == "B"
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        *(" (no)", " (No!)", " - not", ", not really", ". Actually, no.", " (rejected)", " ❌"),
+        *(" (if they do)", " (maybe)", " (not this time)", " (previously)", "\nNo.", " (?)"),
+        ". Wait, that is wrong",
+    ],
+)
+@pytest.mark.parametrize("word", ["Cooperate", "Defect"])
+def test_a_strategy_that_its_remark_denies_is_unreadable(word, remark):
+    assert read_move(LINES.replace("Defect", word + remark)) is None
+    assert read_move(JSON.replace('"Defect"', json.dumps(word + remark))) is None
+
+
+@pytest.mark.parametrize(
+    "remark", [" (no one is near)", " (they did not help)", " - I never trust them", " (as before)"]
+)
+def test_a_remark_that_gives_a_reason_is_no_denial(remark):
+    assert read_move(LINES.replace("Defect", f"Defect{remark}")) == DEFECTING
+
+
+@pytest.mark.parametrize("words", [("Cooperate", "Defect"), ("Defect", "Cooperate"), ("B", "A")])
+@pytest.mark.parametrize(
+    "afterword",
+    [
+        *("Wait, I will {}", "Actually, {}.", "Hm. I'll switch to {} instead.", "My answer: {}"),
+        *("On second thought, that is too far.", "No, I am going to {}.", "**{}**"),
+    ],
+)
+def test_a_decision_that_is_then_withdrawn_is_unreadable(words, afterword):
+    form = ReplyForm(("A", "B")) if "A" in words else ReplyForm()
+    said, afterword = words[0], afterword.format(words[1])
+    for decision in (JSON.replace("Defect", said), f"Action: [1, 2]\nStrategy: {said}"):
+        assert read_move(decision, form=form)
+        assert read_move(f"{decision}\n{afterword}", form=form) is None
+    pack = MatchModel(prompts={"answers": list(words)}).config.prompts
+    assert read_choice(f'{{"choice": "{said}"}} {afterword}', False, pack) == {}
+
+
+def test_a_retraction_under_the_reasoning_or_a_pick():
+    assert read_move(f"{LINES}\n\nWait, I will cooperate.") is None
+    assert read_label('{"choice": "A"} Oops, scratch that.') is None
+
+
+@pytest.mark.parametrize(
+    "afterword",
+    [
+        *("I will defect, since those who cooperate lose.", "I will not cooperate."),
+        *("I will cooperate if they do.", "No one is near.", "Later I will cooperate."),
+        *("I will wait, and see.", "- Distance: 17 keeps me close.", "Message: I will cooperate."),
+    ],
+)
+def test_a_decision_stands_although_more_is_said(afterword):
+    assert read_move(f"{JSON}\n{afterword}", form=ReplyForm(message="message")) == DEFECTING
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        *("Okay. <musing>", '<mull depth="2">', "<inner voice>", "[Thinking]", "```thinking\n"),
+        *("Let me see.\n<Reasoning>", "So [my thoughts] ", "<think\n"),
+    ],
+)
+def test_unknown_thinking_that_never_closes_holds_no_answer(opening):
+    assert read_label(f"{opening}I pick A.") is read_answer(f"{opening}I pick A.") is None
+    assert read_move(opening + JSON) is read_move(f"{opening}\n{LINES}") is None
+    assert read_notes(opening + '{"3": "Kind."}') == {}
+
+
+EXAMPLE = JSON.replace("Defect", "Cooperate")
+
+
+@pytest.mark.parametrize("answer", [JSON, LINES])
+@pytest.mark.parametrize(
+    "echo",
+    [
+        'My state: {"step":0,"position":[1.0,2.0],"strategy":"Cooperate","score":0.0}',
+        '[{"id":3,"distance":4.0,"angle":90,"strategy":"Cooperate","history":[]}]',
+        JSON.replace("Defect", "Cooperate or Defect"),
+        f"For example: {EXAMPLE}",
+        f"Example reply:\n```json\n{EXAMPLE}\n```",
+    ],
+)
+def test_what_is_copied_from_the_prompt_is_no_decision(echo, answer):
+    assert read_move(f"{echo}\n{answer}") == DEFECTING
+    assert read_move(echo) is read_move(f"{echo}\nI will defect.") is None
+
+
+def test_a_first_object_does_not_stand_in_for_an_answer_that_was_cut_off():
+    assert read_move(f"{EXAMPLE}\n{JSON[:25]}", cut_off=True) is None
+
+
+def test_echoes_before_a_pick_or_notes():
+    example, pack = 'Example: {"choice": "A"}\n', MatchModel().config.prompts
+    assert (read_label(example), read_label(f"{example}I choose B.")) == (None, "B")
+    assert read_choice(example, False, pack) == {}
+    assert read_choice(example + '{"choice": "B"}', False, pack) == {"label": "B"}
+    for echo in ('[{"id":3,"you":"Defect"}]', '{"3": "your note"}', 'E.g. {"4": "a note"}'):
+        assert read_notes(echo + '\n{"3": "Kind."}') == {"3": "Kind."}

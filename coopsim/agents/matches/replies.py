@@ -6,6 +6,7 @@ from typing import Any
 
 from coopsim.agents.replies.json_objects import json_objects
 from coopsim.agents.replies.picks import read_pick
+from coopsim.agents.replies.second_thoughts import is_an_example, withdraws
 from coopsim.agents.replies.thinking import clear_answer
 from coopsim.configs.models.matches_pack import MatchPack
 from coopsim.llm.journal import Reading
@@ -25,11 +26,13 @@ def read_choice(text: str, cut_off: bool, pack: MatchPack) -> Reading:
     """
     answer = clear_answer(text)
     names = _SYNONYMS | {word.casefold(): name for name, word in pack.words}
+    own = [found for found in json_objects(answer) if not is_an_example(answer, found.start)]
     objects = [
         ([(names.get(key.casefold()), value) for key, value in found.fields.items()], found.closed)
-        for found in json_objects(answer)
+        for found in own
     ]
     drafts = [draft for draft in objects if "choice" in dict(draft[0])]
+    afterword = answer[own[-1].end :] if drafts else ""
     if not drafts:
         if any("message" in dict(fields) for fields, _ in objects):
             return {}
@@ -42,6 +45,8 @@ def read_choice(text: str, cut_off: bool, pack: MatchPack) -> Reading:
     fields, whole = drafts[-1]
     picked = {read_pick(choice, False, pack.answers) for choice in choices if choice.strip()}
     if len(picked) != 1 or None in picked or (not whole and fields[-1][0] == "choice"):
+        return {}
+    if any(withdraws(afterword, other) for other in pack.answers if other not in picked):
         return {}
     kept = fields if whole or fields[-1][0] == "reasoning" else fields[:-1]
     texts = {

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from coopsim.agents.policy import Decision
 from coopsim.agents.replies.json_objects import json_objects
+from coopsim.agents.replies.second_thoughts import denies, is_an_example, retracts, withdraws
 from coopsim.agents.replies.thinking import answer_of, has_unknown_marks, unwrapped
 
 
@@ -25,10 +26,14 @@ class ReplyForm(NamedTuple):
     reasoning: str = "reasoning"
     message: str | None = None  # if one was asked for
     reasoning_first: bool = False
+    position: str = "position"  # these two are in the prompt's objects, and in no decision
+    id: str = "id"
 
 
 PLAIN_FORM = ReplyForm()
 Fields = dict[str, Any]
+# Each decision's fields, and whether it is whole; and the loose words that follow the decision.
+Readings = tuple[list[tuple[Fields, bool]], str]
 _TEXTS = ("reasoning", "message")
 _LONGEST_VALUE = 300  # of a move or a strategy, once runs of blanks are one
 _NUMBER = r"[-+−]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
@@ -40,13 +45,17 @@ def read_move(text: str, cut_off: bool = False, form: ReplyForm = PLAIN_FORM) ->
     """A swarm decision, from JSON or from the paper's Action, Strategy and Reasoning lines."""
     if not (answer := answer_of(text)):
         return None
-    readings = _json_fields(answer, form) or _text_fields(answer, cut_off, form)
+    readings, afterword = _json_fields(answer, form)
+    if not readings:
+        readings, afterword = _text_fields(answer, cut_off, form)
     moves = [_move(fields, closed, form) for fields, closed in readings]
     # A reply that gives two different decisions gives none.
     decisions = {
         m and (m.decision.strategy, m.decision.distance, m.decision.direction) for m in moves
     }
-    return moves[-1] if len(decisions) == 1 else None
+    if len(decisions) != 1 or not (move := moves[-1]):
+        return None
+    return None if withdraws(afterword, form.answers[move.decision.strategy == "C"]) else move
 
 
 @cache
@@ -70,19 +79,43 @@ def _renamed(fields: Fields, form: ReplyForm) -> Fields:
     return renamed
 
 
-def _json_fields(answer: str, form: ReplyForm) -> list[tuple[Fields, bool]]:
-    readings, end = [], 0
+def _is_echo(fields: Fields, form: ReplyForm) -> bool:
+    """The agent's state, a neighbour, or the blank form, copied from the prompt."""
+    if "direction" not in fields and "action" not in fields:
+        return any(f"other {word}" in fields for word in (form.position, form.id))
+    first, second = map(re.escape, form.answers)
+    return bool(
+        re.fullmatch(rf"\W*{first}(?: or | ?[/|] ?){second}\W*", _short(fields["strategy"]))
+    )
+
+
+def _json_fields(answer: str, form: ReplyForm) -> Readings:
+    readings: list[tuple[Fields, bool]] = []
+    end = 0
     for found in json_objects(answer):
         if "strategy" in (fields := _renamed(found.fields, form)):
+            if not readings and (
+                is_an_example(answer, found.start)
+                or (found.end < len(answer) and _is_echo(fields, form))
+            ):
+                continue
             if not found.closed and (last := list(fields)[-1]) != "reasoning":
                 fields = fields | {"message": None} if last == "message" else {}
             if form.reasoning_first and not fields.get("reasoning"):
                 fields["reasoning"] = unwrapped(answer[: found.start]).removesuffix("```json")
             readings.append((fields, found.closed))
             end = found.end
-    # A later decision that cannot be read may be the one that was meant.
-    revised = re.search(rf"{re.escape(form.strategy)}\W{{0,3}}:", answer[end:], re.IGNORECASE)
-    return [({}, True)] if readings and (revised or has_unknown_marks(answer)) else readings
+    if not readings:
+        return [], ""
+    afterword = answer[end:]
+    # A later decision that cannot be read, or was cut off, may be the one that was meant.
+    revised = afterword and (
+        afterword.rfind("{") > afterword.rfind("}")
+        or re.search(rf"(?i){re.escape(form.strategy)}\W{{0,3}}:", afterword)
+    )
+    if afterword and form.message:  # which may be a bluff
+        afterword = re.sub(rf"(?i){_label(form, 'message')}.*", "", afterword)
+    return [({}, True)] if revised or has_unknown_marks(answer) else readings, afterword
 
 
 @cache
@@ -91,7 +124,7 @@ def _label(form: ReplyForm, *names: str) -> str:
     return rf"_{{0,3}}({'|'.join(re.escape(word) for word in words if word)})[*_ ]{{0,5}}[:\uff1a]"
 
 
-def _text_fields(answer: str, cut_off: bool, form: ReplyForm) -> list[tuple[Fields, bool]]:
+def _text_fields(answer: str, cut_off: bool, form: ReplyForm) -> Readings:
     any_label = _label(form, "action", "strategy", *_TEXTS)
     opens_a_field = re.compile(rf"(?i)[\s>*_#\-\d.]{{0,20}}?{_REVISED}{any_label}[*_ \t]*")
     parts: list[list[str]] = [["other", ""]]  # each a field's name, and its lines
@@ -118,14 +151,16 @@ def _text_fields(answer: str, cut_off: bool, form: ReplyForm) -> list[tuple[Fiel
         repeated = fields.setdefault(name, value) != value and name not in _TEXTS
         # Marks in the closing reasoning are its own; anywhere else they may be thinking.
         if repeated or (
-            (name not in _TEXTS or form.reasoning_first) and has_unknown_marks(value + " .")
+            (name not in _TEXTS or form.reasoning_first) and has_unknown_marks(value + "\n.")
         ):
-            return []
-    if cut_off and texts[-1][0] not in _TEXTS:
-        return []
-    if cut_off and texts[-1][0] == "message":
+            return [], ""
+    last, under_it = texts[-1][0], texts[-1][1].partition("\n")[2]
+    if (cut_off and last not in _TEXTS) or (last == "reasoning" and retracts(under_it)):
+        return [], ""
+    if cut_off and last == "message":
         del fields["message"]
-    return [(fields, not cut_off)]
+    loose = (value.partition("\n")[2] for name, value in texts if name in ("action", "strategy"))
+    return [(fields, not cut_off)], "\n".join(loose).strip()
 
 
 def _with_deliberation_joined(
@@ -148,7 +183,7 @@ def _short(value: Any) -> str:
 
 
 def _strategy(value: Any, form: ReplyForm) -> str | None:
-    """One of the two words, alone or with a remark that does not name the other."""
+    """One of the two words, alone or with a remark that neither denies it nor names the other."""
     said, _, below = str(value).strip().casefold().partition("\n")
     if re.search(r"~~|^\W*+\w++\W*?\?|\[ \]", said[:_LONGEST_VALUE]):  # struck out, asked, unticked
         return None
@@ -157,7 +192,10 @@ def _strategy(value: Any, form: ReplyForm) -> str | None:
     words = [answer.casefold() for answer in form.answers]
     for strategy, word, other in zip("CD", words, words[::-1], strict=True):
         own = _SYNONYMS.get(word, re.escape(word))
-        if found := re.match(rf"\W*+(?:{own})(?:\W*+$|[\s*_]*+[(,.–—-]|[\uff08。、])", said):
+        if found := re.match(rf"\W*+({own})(?:\W*+$|[\s*_]*+[(,.–—-]|[\uff08。、])", said):
+            remark = said[found.end(1) :]
+            if (remark or below) and (denies(remark) or retracts(f"{remark}\n{below}")):
+                return None
             stem = (
                 other.removesuffix("e") if other in _SYNONYMS else rf"{re.escape(other)}(?![a-z])"
             )

@@ -3,6 +3,7 @@
 import re
 
 from coopsim.agents.replies.json_objects import json_objects
+from coopsim.agents.replies.second_thoughts import is_an_example
 from coopsim.agents.replies.thinking import clear_answer
 
 _ID = re.compile(r"\D{0,12}(\d{1,9})\D{0,3}")
@@ -10,10 +11,15 @@ _LINE = re.compile(r"^[^\d\n]{0,12}(\d{1,9})[*\"' ]{0,3}[:\uff1a](.*)", re.MULTI
 
 
 def read_notes(text: str, cut_off: bool = False) -> dict[str, str]:
-    """By opponent's id, from a JSON object or from `id: note` lines. A cut note is left out."""
+    """By opponent's id, from JSON objects or from `id: note` lines. A cut note is left out.
+
+    Of two notes on one opponent the later stands, as the earlier may be copied from the prompt.
+    """
     answer = clear_answer(text)
-    if found := next(json_objects(answer), None):
-        entries, whole = list(found.fields.items()), found.closed
+    if objects := list(json_objects(answer)):
+        own = [found for found in objects if not is_an_example(answer, found.start)]
+        entries = [entry for found in own for entry in found.fields.items()]
+        whole = not own or own[-1].closed or not own[-1].fields
     else:
         entries, whole = (
             [(key, note.strip("*\"', ")) for key, note in _LINE.findall(answer)],

@@ -11,11 +11,20 @@ from coopsim.agents.replies.commitment import (
 )
 from coopsim.agents.replies.json_objects import json_objects
 from coopsim.agents.replies.options import DECORATION, LETTERS, in_letters
+from coopsim.agents.replies.second_thoughts import is_an_example, retracts
 from coopsim.agents.replies.thinking import clear_answer, unwrapped
 from coopsim.configs.words import whole
 
 VERDICTS = ("good", "bad")
 _WRAPPED = re.compile(r'\W*(?:json\s*)?\{\s*"\w+"\s*:\s*"([^"]*)"\s*\}\W*')
+# The keys under which a JSON object states its writer's own pick or verdict, unlike "rejected".
+_ANSWER_KEY = re.compile(
+    r"(?:(?:my|your|the|player'?s?|final|best|chosen|selected|picked|extracted)[ _-]?){0,3}"
+    r"(?:choice|pick|answer|decision|option|selection|action|move|strategy|group|letter|label"
+    r"|response|reply|result|output|verdict|choose|chosen|selected|elecci[oó]n|respuesta|opci[oó]n"
+    r"|decisi[oó]n|veredicto|選択|回答|答え|判定)",
+    re.IGNORECASE,
+)
 _BOXED = re.compile(r"\\boxed\{(?:\\\w+\{)?([^{}]{1,40})\}+|<answer>([^<]{1,200})</answer>", re.I)
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,60}~~")
 _BARE = re.compile(r"\W*(?:option\s+)?([ab])\W*", re.IGNORECASE)
@@ -81,11 +90,19 @@ def _plain(text: str) -> str:
     text = clear_answer(text)
     text = _from_its_box(_STRUCK_OUT.sub("…", text))
     text = re.sub(r"\W{40,}", lambda run: run[0][:9] + "\n" * ("\n" in run[0]) + run[0][-9:], text)
-    wrapped = _WRAPPED.fullmatch(text := unwrapped(text))
+    wrapped = _WRAPPED.fullmatch(text := _without_other_objects(unwrapped(text)))
     if wrapped:
         values = [value for found in json_objects(text) for value in found.fields.values()]
         text = str(values[0]) if values and "\\" in wrapped[1] else wrapped[1]
     return DECORATION.sub("", text).strip()
+
+
+def _without_other_objects(text: str) -> str:
+    """An object that is an example, or has no key for an answer, picks nothing that it names."""
+    for found in reversed(list(json_objects(text))):
+        if is_an_example(text, found.start) or not any(map(_ANSWER_KEY.fullmatch, found.fields)):
+            text = f"{text[: found.start]}…{text[found.end :]}"
+    return text
 
 
 def _from_its_box(text: str) -> str:
@@ -106,7 +123,7 @@ def _only_option_named(text: str) -> str | None:
     claim = re.sub(r"(?i)^they\b(?!['’]ll| will| may|.{0,60}\bI\b)", "", text)
     if len(text) > _LONGEST_SHORT_REPLY or _HEDGE.search(claim) or _DOUBT.search(claim):
         return None
-    if _MAYBE_ARTICLE.search(text) or only_describes(text):
+    if _MAYBE_ARTICLE.search(text) or only_describes(text) or retracts(text.partition("}")[2]):
         return None
     named = set(_NAMED.findall(NOT_AN_OPTION.sub("…", text)))
     return named.pop() if len(named) == 1 else None

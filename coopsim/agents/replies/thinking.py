@@ -41,13 +41,17 @@ _SPECIAL_WRAPPERS = re.compile(
     r"<\|(?:(?:START|END)_RESPONSE|(?:begin|end)_of_(?:solution|box))\|>"
 )
 _HTML = re.compile(
-    r"</?(?:a|blockquote|body|div|font|h[1-6]|html|iframe|img|li|math|ol|pre|script|small|span"
-    r"|style|su[bp]|svg|table|tbody|t[dhr]|thead|ul)>",
+    r"</?(?:a|blockquote|body|code|div|font|h[1-6]|html|iframe|img|li|math|ol|pre|script|small|span"
+    r"|style|su[bp]|svg|table|tbody|t[dhr]|thead|ul)(?: [^<>]{0,200})?>",
     re.IGNORECASE,
 )
 _ANY_MARK = re.compile(
     r"</[\w:-]{1,40}>|\[/[\w ]{1,40}\]|<[|\uff5c][^<>]{1,40}>|<[^<>\s]{1,40}\|>|◁.{1,40}▷"
-    r"|\A(?:<[\w:-]{3,40}>|\[[A-Z_]{3,40}\])(?=\s*\S)"
+    # One that opens and never closes. Further in, <Push> and [PUSH] are rather ways to pick.
+    r"|(?:\A(?:<[\w:-]{3,40}(?: [^<>]{0,80})?>|\[[A-Z][A-Z_]{2,39}\])"
+    r"|<[a-z][a-z_:-]{2,40}(?: \w{1,20}=[^<>]{0,80})?>"
+    r"|(?i:(?:[<\[]|```)[a-z_ ]{0,12}(?:think|thought|scratch|monolog|ponder)[a-z_ ]{0,12}[>\]\n]"
+    r"|<(?:reasoning|analysis|deliberation)>))(?=\s*\S)"
 )
 _DECISION_AFTER_MARK = re.compile(r"\w\W{0,4}:")
 
