@@ -46,10 +46,15 @@ def resolve_population(
     for entry, share in population.items():
         personality = find_personality(str(entry).strip(), defined, folder)
         if personality.name in weights:
-            raise BadKey(str(entry), f"two personalities are called {personality.name}")
+            raise BadKey(str(entry), f"two personalities are called {personality.name}; rename one")
         weights[personality.name] = _weight(str(entry), share)
         personalities[personality.name] = personality
     total = sum(weights.values())
+    in_percent = any(str(share).strip().endswith("%") for share in population.values())
+    if in_percent and abs(total - 1) > 0.02:  # or 30% beside 70 would be 0.3 beside 70
+        raise ValueError(
+            f"the shares add up to {100 * total:g}%, not 100%; if one has a % sign, give each one"
+        )
     if max(weights.values()) < 1 and abs(total - 1) > 0.02:
         raise ValueError(f"the shares add up to {total:g}, not 1")
     if abs(total - 1) > 1e-9:

@@ -82,6 +82,8 @@ def test_ordinary_variations_read_as_the_clean_file(load, content):
         ("population:\n  big-fiv: 1", ":3: population.big-fiv: no such personality; did you mean"),
         ("population: nobody.yaml", "there is no file"),
         ("population: {nash: 0.5, envious: 0.3}", ":2: population: the shares add up to 0.8"),
+        ("population: {nash: 30%, envious: 70}", "if one has a % sign, give each one"),
+        ("population: {nash: 100%, envious: 20%}", "add up to 120%, not 100%"),
         ("population: {nash: -1, envious: 2}", "population.nash: a share must be a number"),
         ("population: {nash: 1, envious: 999}", "nash's share is too small to give it one agent"),
         ("population.nash: 1", "population is set whole"),

@@ -2,10 +2,13 @@
 
 import datetime
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from coopsim.errors import InputError
+from coopsim.llm.backend import Message
+from coopsim.llm.backends import dated
 from tests.backends import LETTERS, ask, opened, request, until_answered
 from tests.gemini_server import GeminiServer, generated, google_error
 from tests.needs import need_module
@@ -146,7 +149,7 @@ def test_exact_never_reads_the_first_token_of_thinking():
     response = said("length", content="", reasoning_content="A")
     response.body["choices"][0]["logprobs"] = top
     with OpenAIServer(lambda body: response) as server:
-        with pytest.raises(InputError, match="exact cannot follow thinking"):
+        with pytest.raises(InputError, match="answer that follows thinking"):
             ask(server.llm(), choices=LETTERS, exact=True, thinking=True)
         assert server.calls == []
         with pytest.raises(InputError, match="thinks first"):
@@ -236,6 +239,35 @@ def test_a_date_from_the_servers_clock_is_replaced_but_not_in_the_users_text(off
     assert "fixed at 2024-03-05" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("day", "printed", "expected"),
+    [
+        ("2027-03-05", "5 March 2027", "02 June 2024"),
+        ("2027-03-05", "05 March 2027", "02 June 2024"),
+        ("2027-03-05", " 5 March 2027", "02 June 2024"),
+        ("2027-03-15", "15 March 2027", "02 June 2024"),
+        ("2027-05-15", "15 May 2027", "02 June 2024"),
+        ("2027-05-05", "May 5, 2027", "June 02, 2024"),
+        ("2027-03-05", "Mar  5, 2027", "Jun 02, 2024"),
+        ("2027-03-05", "5.3.2027", "02.06.2024"),
+        ("2027-03-05", "25 March 2027", "25 March 2027"),
+    ],
+)
+def test_the_prompt_is_the_same_on_every_day_of_the_year(day, printed, expected, monkeypatch):
+    class Today(datetime.date):
+        @classmethod
+        def today(cls):
+            return cls.fromisoformat(day)
+
+    monkeypatch.setattr(
+        dated, "datetime", SimpleNamespace(date=Today, timedelta=datetime.timedelta)
+    )
+    template = dated.DatedTemplate("2024-06-02", lambda *_: f"Date: {printed}.", lambda note: None)
+    turns = [Message("user", "Hi")]
+    assert template.route(turns, {}).raw == (printed != expected)
+    assert template.prompt(turns, {}) == f"Date: {expected}."
+
+
 def test_on_the_raw_route_a_constraint_follows_the_thinking():
     def reply(body):
         return "Perhaps A." if "stop" in body else json.dumps({"choice": "B"})
@@ -278,5 +310,5 @@ def test_a_date_that_cannot_be_fixed_is_a_note(caplog):
         assert "cannot fix" in caplog.text
         server.pages["/tokenize"] = lambda body: error(404, "Not Found")
         ask(server.llm())
-        assert "a date in them is not fixed" in caplog.text
+        assert "that date is not fixed" in caplog.text
     assert [call.path for call in server.calls] == ["/v1/chat/completions"] * 2

@@ -36,3 +36,18 @@ def test_participants_that_edition_1_read_differently(trials, server, out, monke
     assert "its folder in place of the config" in coopsim(*run_arguments(config, out)).complaint
     resumed = coopsim("run", out, "--out", out, "--set", "budget.calls=99", "--no-report")
     assert (resumed.status, len(server.calls)) == (0, 6 * trials)
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_folder_of_matches_needs_none_of_the_tables_that_it_read(absolute, out):
+    games, edges = out.with_name("games.csv"), out.with_name("edges.csv")
+    games.write_text("name,R,S,T,P,comment\nmine,3,0,4,1,private\n")
+    edges.write_text("source,target\nann,bob\nbob,cy\n")
+    names = {"games": games, "network": edges}
+    config = {key: str(path) if absolute else path.name for key, path in names.items()}
+    assert coopsim(*run_arguments({"model": "matches"} | config, out)).status == 0
+    games.unlink()
+    edges.unlink()
+    kept = load_study(out / "config.yaml").cells[0].config
+    assert (kept.games[0].T, kept.network.nodes) == (4, ["ann", "bob", "cy"])
+    assert "private" not in (out / "config.yaml").read_text()

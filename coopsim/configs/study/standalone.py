@@ -15,6 +15,7 @@ from coopsim.configs.layering import assignments, layer, merge
 from coopsim.configs.population import find_personality
 from coopsim.configs.reading import Setting, WrittenStudy
 from coopsim.configs.study.variation import read_conditions, swept_values
+from coopsim.kinds import KINDS
 
 INPUTS = "inputs"
 
@@ -30,6 +31,9 @@ def as_yaml(settings: Mapping[str, Any]) -> str:
 def standalone(written: WrittenStudy) -> tuple[dict[str, Any], dict[str, str]]:
     """The settings, and the text of each file by its path from the config's folder."""
     files: dict[str, str] = {}
+    tables: dict[tuple[str, ...], Any] = {
+        (key,): read for kind in KINDS.values() for key, read in kind.schema.table_readers.items()
+    }
 
     def copied(name: str, text: str) -> str:
         # The name stays, as tables show it. The digest tells two files of one name apart.
@@ -54,6 +58,9 @@ def standalone(written: WrittenStudy) -> tuple[dict[str, Any], dict[str, str]]:
         elif setting.keys == ("prompts",) and isinstance(value, str | Path):
             path = user_path(str(value), folder)
             value = copied(path.name, read_text(path)) if path.is_file() else value
+        elif setting.keys in tables and isinstance(value, str | Path) and Path(value).suffix:
+            # Written in place: a copy would carry along the columns that were not read.
+            value = tables[setting.keys](user_path(str(value), folder))
         return replace(setting, value=value)
 
     axes = swept_values(written)

@@ -48,16 +48,24 @@ class DatedTemplate:
             except (Refused, KeyError) as error:
                 if isinstance(error, Refused) and _is_about_the_call(error.fault):
                     raise
-                self._note("the server does not show its prompts, so a date in them is not fixed")
+                self._note(
+                    "the server does not show the prompts that it builds, so if the model's chat "
+                    "template prints today's date, that date is not fixed"
+                )
                 self._routes[shape] = Route(_date_variables(self._day) if self._given else {})
         return self._routes[shape]
 
     def prompt(self, turns: Sequence[Message], variables: Mapping[str, Any]) -> str:
         """The server's own prompt, with the fixed date wherever its template put today's."""
-        swaps = {today: self._day.strftime(form) for today, form in _todays_spellings().items()}
-        swaps |= {text: text for _, content in turns if (text := content.strip())}
-        pattern = "|".join(map(re.escape, sorted(swaps, key=len, reverse=True)))
-        return re.sub(pattern, lambda found: swaps[found[0]], self._render(turns, variables))
+        # The turns come first, so that a date inside one of them is left alone.
+        texts = sorted(filter(None, (text.strip() for _, text in turns)), key=len, reverse=True)
+        pattern = "|".join([*map(re.escape, texts), _todays_pattern()])
+
+        def fixed(found: re.Match[str]) -> str:
+            group = found.lastindex
+            return self._day.strftime(_FORMATS[group - 1]) if group else found[0]
+
+        return re.sub(pattern, fixed, self._render(turns, variables))
 
     def _find_route(self, turns: Sequence[Message], variables: Mapping[str, Any]) -> Route:
         fixed = _date_variables(self._day)
@@ -65,7 +73,10 @@ class DatedTemplate:
             return Route(fixed if self._given else {})  # it may have a fixed date of its own
         told = self._render(turns, {**variables, **_date_variables(_LONG_AGO)})
         if _holds_today(told) and _HARMONY in told:
-            self._note("the chat template prints today's date, which this server cannot fix")
+            self._note(
+                "the chat template prints today's date, which this server cannot fix; run the "
+                "study within one day, or give llm.chat_format"
+            )
             return Route(fixed)
         self._note(
             f"the chat template prints today's date, which was fixed at {self._day} (llm.date)"
@@ -86,14 +97,24 @@ def _date_variables(day: datetime.date) -> dict[str, str]:
     return {"date_string": day.strftime("%d %b %Y"), "datetime": day.strftime("%b %d %Y")}
 
 
-def _todays_spellings() -> dict[str, str]:
-    """Each with its format. The server's day may be the one before or after ours."""
-    days = [datetime.date.today() + datetime.timedelta(offset) for offset in (-1, 1, 0)]
-    return {day.strftime(form): form for day in days for form in _FORMATS}
+def _todays_pattern() -> str:
+    """A group for each format. The server's day may be the one before or after ours.
+
+    From the 10th on, a template that pads its days looks like one that does not, so both get the
+    padded date. Likewise in May the first format that fits wins: the month's whole name.
+    """
+    days = [datetime.date.today() + datetime.timedelta(offset) for offset in (-1, 0, 1)]
+
+    def spelt(day: datetime.date, form: str) -> str:
+        form = re.escape(form).replace("%d", rf"(?:0|(?<=\s) )?{day.day}")
+        return day.strftime(form.replace("%m", f"0?{day.month}"))
+
+    groups = ("|".join(spelt(day, form) for day in days) for form in _FORMATS)
+    return r"(?<!\d)(?:" + "|".join(f"({group})" for group in groups) + r")(?!\d)"
 
 
 def _holds_today(prompt: str) -> bool:
-    return any(today in prompt for today in _todays_spellings())
+    return re.search(_todays_pattern(), prompt) is not None
 
 
 def continue_prompt(

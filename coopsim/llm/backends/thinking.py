@@ -14,6 +14,7 @@ Form = Mapping[str, Any]  # the fields that say "think" or "do not" in one serve
 _NAMES_THE_SWITCH = r"thinking|reasoning|chat_template"
 # A model that is free to think may skip it for an easy prompt, but not for this many in a row.
 _PATIENCE = 5
+_WAY_ON = "set thinking: auto, or put the server's own setting for thinking in llm.options"
 
 
 def has_thought(reply: Reply) -> bool:
@@ -41,7 +42,10 @@ class ThinkingSwitch:
         if request.thinking is None:
             return send({})
         if request.thinking and request.exact:
-            raise InputError("with a server, exact cannot follow thinking; set thinking: auto")
+            raise InputError(
+                "a server cannot give exact probabilities for an answer that follows thinking; "
+                "set thinking: auto"
+            )
         reply = self._send_in_some_form(request, forms, send) if forms else send({})
         if request.thinking:
             self._expect_thinking(reply)
@@ -74,7 +78,10 @@ class ThinkingSwitch:
                 if reply.finish != "blocked":  # a filter may come before any check of the fields
                     self._learn(tried, taken=form)
                 if not form:
-                    self._note(f"{self._model} takes no switch for thinking; its own habit applies")
+                    self._note(
+                        f"{self._model} takes no switch for thinking, so it thinks or not as it "
+                        "does by default"
+                    )
                 return reply
         raise Resend("the forms of the switch have changed")
 
@@ -87,17 +94,17 @@ class ThinkingSwitch:
     def _refusal(self, request: Request, fault: Fault) -> str:
         return (
             f"{self._model} refuses a call with thinking: {'on' if request.thinking else 'off'} "
-            f"({one_line(fault.message)}); set thinking: auto, or give its own switch in options"
+            f"({one_line(fault.message)}); {_WAY_ON}"
         )
 
     def _object_to_thinking(self, request: Request, asked: bool) -> None:
         if request.exact:
-            raise UnusableAnswer(f"exact reads the first token, but {self._model} thinks first")
-        if not request.may_think:
             raise UnusableAnswer(
-                f"{self._model} thinks in spite of thinking: off; "
-                "set thinking: auto, or give its own switch in options"
+                f"exact reads the first token of the answer, but {self._model} thinks first; set "
+                "exact: false, or switch its thinking off in llm.options"
             )
+        if not request.may_think:
+            raise UnusableAnswer(f"{self._model} thinks in spite of thinking: off; {_WAY_ON}")
         if asked:
             self._note(f"{self._model} thinks before it answers, and could not be told not to")
 
@@ -105,14 +112,15 @@ class ThinkingSwitch:
         if has_thought(reply):
             self._thoughtless = None
         elif reply.finish == "stop":
-            self._note(f"{self._model} answered some calls without thinking, though it is on")
+            self._note(
+                f"{self._model} answered some calls without thinking, although llm.thinking is on"
+            )
             with self._lock:
                 if self._thoughtless is not None:
                     self._thoughtless += 1
                     if self._thoughtless >= _PATIENCE:
                         raise UnusableAnswer(
-                            f"{self._model} shows no thinking in spite of thinking: on; "
-                            "set thinking: auto, or give its own switch in options"
+                            f"{self._model} shows no thinking in spite of thinking: on; {_WAY_ON}"
                         )
 
 
