@@ -53,10 +53,10 @@ def check_letter_mass(low: Sequence[float], answered: int, prompts: int, max_sha
     enough = answered >= _ENOUGH_PROMPTS or (answered == prompts and any(low))
     if enough and len(low) > max_share * answered:
         raise TooManyUnreadable(
-            f"the two answers held almost no probability (at most {max(low):.1g}) in {len(low)} of "
-            f"{answered} prompts: the model means to write something else first. In a new run, "
-            "change the prompt or llm.chat_format, or set exact: false; to go on regardless, raise "
-            f"max_invalid_share from {max_share:g}"
+            f"the two answers held almost no probability (at most {max(low):.1g}) in {len(low)} "
+            f"of {answered} prompts, because the model would begin its reply with something else. "
+            "In a new run, change the prompt or llm.chat_format, or set exact: false; to go on "
+            f"regardless, raise max_invalid_share from {max_share:g}"
         )
 
 

@@ -53,7 +53,10 @@ class Decision:
         if strategy is None:
             raise ValueError(f'a strategy is "C" or "D", not {self.strategy!r}')
         if not (0 <= self.distance < math.inf and math.isfinite(self.direction)):
-            raise ValueError(f"no move has distance {self.distance}, direction {self.direction}")
+            raise ValueError(
+                "a move needs a finite distance of 0 or more and a finite direction, not "
+                f"{self.distance} and {self.direction}"
+            )
         for name in ("reasoning", "message"):
             if not isinstance(getattr(self, name), str | None):
                 raise ValueError(f"the {name} must be text")

@@ -50,10 +50,15 @@ def load_policy(personality: Personality, model: str | None = None) -> type[Poli
     if not (isinstance(found, type) and issubclass(found, Policy)):
         raise InputError(f"policy {name}: must be a subclass of coopsim.Policy")
     if model and found.models is not Policy.models and model not in found.models:
-        raise InputError(f"policy {name}: does not play the {model} model")
+        raise InputError(
+            f"policy {name}: does not play the {model} model; add it to the class's `models`"
+        )
     beside = Path(folder, *found.__module__.split(".")).with_suffix(".py")
     if beside.is_file() and (loaded := _source_file(found)) and not beside.samefile(loaded):
-        raise InputError(f"policy {name}: {loaded} is loaded under that name; rename {beside}")
+        raise InputError(
+            f"policy {name}: another file, {loaded}, is already loaded under that name; rename "
+            f"{beside}"
+        )
     return found
 
 
@@ -162,7 +167,10 @@ class JournalledPolicy:
         except Exception as error:
             raise PolicyError(f"{blame}: {_describe(error)}") from error
         if len(decisions) != len(observations):
-            raise PolicyError(f"{blame}: it returned {len(decisions)} decisions")
+            raise PolicyError(
+                f"{blame}: it returned {len(decisions)} decisions for {len(observations)} "
+                "observations"
+            )
         for decision in decisions:
             if not isinstance(decision, Decision):
                 raise PolicyError(

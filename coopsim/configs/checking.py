@@ -57,7 +57,10 @@ def _schema_of(layered: Layered) -> type[RunConfig]:
     known = [*kind.schema.model_fields, *STUDY_KEYS] if kind else sorted(owners)
     for key in layered.values:
         if key not in known and key in owners:
-            raise layered.fault((key,), f"belongs to the {owners[key]} model")
+            raise layered.fault(
+                (key,),
+                f"belongs to the {owners[key]} model, and this config is for another; remove it",
+            )
         if key not in known:
             raise layered.fault((key,), "unknown key" + suggest(key, known))
     if kind is None:
@@ -73,8 +76,9 @@ def _llm_to_lay_over(personalities: Iterable[Personality], layered: Layered) -> 
         if "backend" not in own or not (own.get("model") or own["backend"] == "scripted"):
             raise layered.fault(
                 ("llm",),
-                f"is required, as a personality has its own and {each.name} names no backend and "
-                "model; for rules alone, write llm: null",
+                f"is required, because one personality has its own language model but {each.name} "
+                "has no backend and model; add an llm block, or write llm: null to let rules "
+                "decide for all",
             )
     return {
         key: value for key, value in (prompted[0].llm or {}).items() if key in ("backend", "model")
@@ -84,7 +88,7 @@ def _llm_to_lay_over(personalities: Iterable[Personality], layered: Layered) -> 
 def _defined_personalities(layered: Layered, folder: Path) -> dict[str, Personality]:
     definitions = layered.values.get("personalities") or {}
     if not isinstance(definitions, Mapping):
-        raise ValueError("must give each name its definition")
+        raise ValueError("must be a block in which each personality's name is followed by its keys")
 
     def define(name: Any, definition: Any) -> Personality:
         return validate(

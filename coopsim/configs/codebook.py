@@ -35,7 +35,10 @@ def _keyword(keyword: str) -> str:
     if not re.search(r"[^\s*]", keyword):
         raise ValueError("a keyword is empty")
     if len(keyword.split()) > _LONGEST_KEYWORD:
-        raise ValueError("too long for a keyword; a description needs an llm block to code it")
+        raise ValueError(
+            f"too long for a keyword, which has at most {_LONGEST_KEYWORD} words; to have a "
+            "language model judge by a description, add an llm block"
+        )
     return " ".join(keyword.split())
 
 
@@ -88,7 +91,11 @@ class Codebook(Block):
             if not theme.keywords and not (theme.description and self.llm):
                 raise BadKey("themes", f"{name} needs keywords, or a description and an llm block")
         if self.llm and not self.described:
-            raise BadKey("llm", "has nothing to code; give a theme a description")
+            raise BadKey(
+                "llm",
+                "has nothing to code, because the model only judges themes that have a "
+                "description; add one, or remove this block",
+            )
         return self
 
     @property

@@ -66,14 +66,20 @@ def merge(settings: Sequence[Setting]) -> dict[str, Any]:
         by_rules |= setting.keys == ("llm",) and setting.value is None
         for (*parents, last), value in assignments(setting):
             if parents[:1] == ["population"]:
-                raise setting.fault("population is set whole, as in population={nash: 1}")
+                raise setting.fault(
+                    "population is set whole, not one share at a time; write, for example, "
+                    "population={nash: 1}"
+                )
             block = merged
             for parent in parents:
                 if block.get(parent) is None:
                     block[parent] = {}
                 block = block[parent]
                 if not isinstance(block, dict):
-                    raise setting.fault(f"{parent} is not a block here, so set it whole")
+                    raise setting.fault(
+                        f"{parent} has no keys of its own here, so set it whole, as in "
+                        f"{parent}=VALUE"
+                    )
             if len(parents) == 1 and last == "model" and block.get(last, value) != value:
                 block.pop("price", None)  # it was the other model's
             block[last] = value

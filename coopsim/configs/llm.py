@@ -68,7 +68,11 @@ class LlmConfig(Block):
     @classmethod
     def spell_keys(cls, data: Mapping[Any, Any]) -> dict[str, Any]:
         if "api_key" in data:
-            raise BadKey("api_key", "keys come from the environment; name one with api_key_env")
+            raise BadKey(
+                "api_key",
+                "a key must not be written in a config; put it in an environment variable, and "
+                "name that with api_key_env",
+            )
         return super().spell_keys(data)
 
     @classmethod
@@ -138,10 +142,17 @@ class LlmConfig(Block):
     @model_validator(mode="after")
     def _keys_fit_the_backend(self) -> Self:
         if self.backend == "gemini" and self.chat_format is not None:
-            raise BadKey("chat_format", "Gemini takes no raw prompts")
+            raise BadKey(
+                "chat_format",
+                "Gemini lays out its prompts itself, and takes no raw ones; remove this key",
+            )
         for key in ("base_url", "api_key_env"):
             if self.backend in IN_PROCESS_BACKENDS and getattr(self, key) is not None:
-                raise BadKey(key, f"has no effect with the {self.backend} backend; use openai")
+                raise BadKey(
+                    key,
+                    f"has no effect with the {self.backend} backend; remove it, or use backend: "
+                    "openai to reach a server",
+                )
         return self
 
     def overlaid(self, own: Mapping[str, Any]) -> "LlmConfig":

@@ -38,7 +38,10 @@ def tried_turns(sample: Mapping[str, Any]) -> AfterValidator:
         for position, turn in enumerate(turns):
             try:
                 if len(turn) != 1:
-                    raise InputError("write one `- system:`, `- user:` or `- assistant:` a turn")
+                    raise InputError(
+                        "each turn must be one line that starts with `- system:`, `- user:` or "
+                        "`- assistant:`"
+                    )
                 try_template(next(iter(turn.values())), sample)
             except InputError as error:
                 raise BadKey(str(position), str(error)) from None

@@ -140,9 +140,16 @@ class Personality(Block):
         if self.policy is not None and not re.fullmatch(r"[\w.]+:[\w.]+|[\w.-]+", self.policy):
             raise BadKey("policy", "must be module:Class, or the name of an installed policy")
         if self.policy is not None and self.scripted:
-            raise BadKey("scripted", "an agent follows its rules or its policy, not both")
+            raise BadKey(
+                "scripted",
+                "an agent follows its rules or its policy, not both; remove scripted or policy",
+            )
         if self.llm and (self.policy or self.scripted):
-            raise BadKey("llm", f"has no effect with {'policy' if self.policy else 'scripted'}")
+            raise BadKey(
+                "llm",
+                f"has no effect with {'policy' if self.policy else 'scripted'}, under which no "
+                "language model decides; remove one of the two",
+            )
         for key in ("policy", "scripted", "llm") if self.distilled is not None else ():
             if getattr(self, key):
                 raise BadKey(key, "has no effect on a distilled personality, whose weights decide")

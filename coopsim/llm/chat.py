@@ -86,7 +86,10 @@ def prompt_text(
     if chat_format is not None:
         return apply_chat_format(chat_format, messages), False
     if not tokenizer.chat_template:
-        raise InputError(f"{tokenizer.name_or_path} has no chat template; give a chat_format")
+        raise InputError(
+            f"{tokenizer.name_or_path} has no chat template, which turns a conversation into one "
+            "text; choose its chat or instruct version, or give a chat_format"
+        )
     variables = template_variables(thinking, date)
     if "strftime_now" in str(tokenizer.chat_template):
         variables["chat_template"] = with_stopped_clock(tokenizer.get_chat_template(), date)
@@ -102,7 +105,10 @@ def prompt_text(
         if thinking is False and (close := open_thinking(text)):  # the template has no switch
             text += f"\n{close}\n\n"
         return text, level > 0
-    raise InputError(f"{tokenizer.name_or_path} refuses the turns ({refusal}); give a chat_format")
+    raise InputError(
+        f"the chat template of {tokenizer.name_or_path} refuses the turns ({refusal}); lay out "
+        "the prompt yourself with a chat_format"
+    )
 
 
 def date_notes(tokenizer: Any, request: Request, date: str | None) -> tuple[str, ...]:

@@ -142,7 +142,10 @@ class Client:
     def recorded(self, key: CallKey, request: Request) -> Reply | None:
         reply = self.journal.lookup(key, request)
         if reply is None and self.switchboard is None:
-            raise Diverged(f"the journal diverges at {key}: it holds no reply there")
+            raise Diverged(
+                f"the journal diverges at {key}: the run needs a reply there, and the journal of "
+                "its calls holds none"
+            )
         return reply
 
     def converse(

@@ -25,7 +25,7 @@ def database_faults(path: Path | None, kind: str) -> Iterator[None]:
     except (sqlite3.DatabaseError, zstandard.ZstdError) as error:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            raise RunStopped(f"cannot write {path}: {error}; free space") from None
+            raise RunStopped(f"cannot write {path}: {error}; free space on that disk") from None
         if name.startswith("SQLITE_BUSY"):
             raise RunStopped(f"another program keeps {path} locked; close it") from None
         raise DamagedDatabase(f"{path}: cannot be read as {kind}: {error}") from None

@@ -18,7 +18,10 @@ def tokens_of_choices(
         own = dict(spellings(choice))
         own |= {token: choice for token in firsts if token not in own and not is_blank(token)}
         if not own:
-            raise InputError(f"exact needs one token for {choice!r}, and this model has none")
+            raise InputError(
+                f"exact needs one token (a piece of a word) for {choice!r}, and this model has "
+                "none; choose other answers, or set exact: false"
+            )
         for token in own.keys() & tokens.keys():
             raise InputError(
                 f"exact reads the first token, and this model begins {tokens[token].strip()} and "

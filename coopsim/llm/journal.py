@@ -138,7 +138,10 @@ class Journal:
             recorded = self._requests.decompress(*row[17:19])
         asked = encode_request(request)
         if recorded != asked and (old := json.loads(recorded)) != (new := json.loads(asked)):
-            raise Diverged(f"the journal diverges at {key}: {_first_difference(old, new)}")
+            raise Diverged(
+                f"the journal diverges at {key}, where it recorded another request than the run "
+                f"now makes: {_first_difference(old, new)}"
+            )
         logprobs = row[11] and tuple((token, value) for token, value in json.loads(row[11]))
         return Reply(*row[4:11], logprobs, bool(row[12]), row[19])  # type: ignore[call-arg]
 

@@ -61,8 +61,9 @@ class Limits:
                 self._usd + sum(flying) + worst_usd > max_usd * self._share
             ):
                 reached = (
-                    f"${self._usd:.4f} spent, with any unanswered tries at their worst cost, "
-                    f"and a call could pass budget.usd of {max_usd:g}"
+                    f"${self._usd:.4f} spent (tries that got no answer count at the most that "
+                    "they could have cost), and one more call could pass budget.usd of "
+                    f"{max_usd:g}"
                 )
             else:
                 self._in_flight[owner].append(worst_usd)

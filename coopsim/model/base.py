@@ -64,7 +64,9 @@ class CoopModel(mesa.Model, Generic[Config]):  # type: ignore[misc]
         settings = {k: v for k, v in arguments.items() if v is not None and v is not self}
         backend = settings.pop("backend", None)
         if not isinstance(backend, Backend | None):
-            raise InputError("backend: must be a ScriptedBackend; name a real one in llm")
+            raise InputError(
+                "backend: must be a ScriptedBackend; name a real backend in the llm argument"
+            )
         if backend is not None:
             settings["llm"] = {"backend": "scripted", **dict(settings.get("llm", {}))}
         settings["seed"] = _whole_seed(settings.get("seed"), settings.pop("rng", None))

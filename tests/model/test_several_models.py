@@ -87,7 +87,7 @@ def test_a_rehearsal_and_rules_reach_no_personalitys_model():
 def test_the_study_needs_no_block_if_every_personality_has_a_whole_one():
     config = {"model": "swarm", **mixed(STUDY)}
     assert roles(config | {"population": "guest"})["player:guest"].temperature == 1.1
-    with pytest.raises(InputError, match=r"llm: is required.*unspecified names no backend"):
+    with pytest.raises(InputError, match=r"llm: is required.*unspecified has no backend"):
         roles(config)
 
 
@@ -98,7 +98,7 @@ def test_the_study_needs_no_block_if_every_personality_has_a_whole_one():
             swarm(STUDY, **mixed({"modle": "x"})),
             r"guest\.llm\.modle: unknown key; did you mean model",
         ),
-        (swarm(STUDY, **mixed({"api_key": "x"})), "keys come from the environment"),
+        (swarm(STUDY, **mixed({"api_key": "x"})), "must not be written in a config"),
         (swarm(STUDY, **mixed({"backend": "gemini"})), "guest's own llm"),
         (swarm(STUDY, **mixed({"model": "x"}), budget={"usd": 1}), "give guest's llm.price"),
         (

@@ -191,7 +191,7 @@ def test_a_codebook_may_be_a_table(tmp_path):
 @pytest.mark.parametrize(
     ("codebook", "message"),
     [
-        ("a: [x]\nb: The agent expects that the game is about to finish", r":2: b.*needs an llm"),
+        ("a: [x]\nb: The agent expects that the game is about to finish", r":2: b.*add an llm"),
         ("themes:\n  a: {description: x}", "a needs keywords, or a description and an llm"),
         ("themes:\n  a: {keyword: x}", ":2: themes.a.keyword: unknown key; did you mean keywords"),
         ("a: ['*']", "a keyword is empty"),

@@ -114,7 +114,10 @@ class DyadicPrompts:
         marked = self.player(*about, cooperation_first=cooperation_first, marked=True)
         for turn, (_, content) in enumerate(marked):
             if _MARKED.sub(r"\3", content) != messages[turn].content:
-                raise InputError("prompts: to be located, a payoff must be printed with no filter")
+                raise InputError(
+                    "prompts: the attention study cannot find a payoff that is printed through a "
+                    "filter; write it with no filter, as in {{ own.S }}"
+                )
             removed = 0
             for found in _MARKED.finditer(content):
                 start, own = found.start() - removed, found[1].lower() == "own"

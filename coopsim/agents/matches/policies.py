@@ -76,7 +76,9 @@ class MatchPolicies:
             choices.message[place], was_cut = shortened(message, self._config.max_message_length)
             choices.messages_cut += was_cut
         elif message:
-            self._client.notes.add("Messages were sent, which nobody heard, as messages is false")
+            self._client.notes.add(
+                "A player sent messages, which nobody heard, because the config has messages: false"
+            )
 
     def _sample(self, choices: RoundChoices, places: list[int]) -> None:
         seats = choices.seats[places].tolist()

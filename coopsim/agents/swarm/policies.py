@@ -76,7 +76,7 @@ class SwarmPolicies:
             moves.say(index, decision.message, self._config.max_message_length)
         elif decision.message:
             self._client.notes.add(
-                "A policy sent messages, which nobody heard, as messages is false"
+                "A policy sent messages, which nobody heard, because the config has messages: false"
             )
 
     def write_notes(self, scene: Scene, step: int) -> NewNotes:

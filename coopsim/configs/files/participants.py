@@ -64,7 +64,11 @@ def read_participants(path: Path) -> Personality:
     for row, record in enumerate(records, start=1):
         identity = record[id_column].text if id_column else str(row)
         if id_column and (identity in people or not identity):
-            problem = "is the id of two rows" if identity else "is no id; every row needs one"
+            problem = (
+                "is the id of two rows; give each row its own"
+                if identity
+                else "is no id; every row needs one"
+            )
             raise table.error(record[id_column], problem)
         answered = {column: trait for column, trait in traits.items() if not record[column].missing}
         people[identity] = Participant(
@@ -74,7 +78,7 @@ def read_participants(path: Path) -> Personality:
         )
         if not people[identity].traits and not people[identity].persona:
             cell = record[id_column] if id_column else next(iter(record.values()))
-            raise table.error(cell, "has no trait and no persona")
+            raise table.error(cell, "has no trait and no persona; fill in the row, or delete it")
     notes = {
         "Skipped as further header rows, lines": map(str, captions),
         "Told to the model in the persona": words.values(),

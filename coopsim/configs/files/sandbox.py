@@ -301,7 +301,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             if isinstance(operand, jinja2.Undefined):
                 operand._fail_with_undefined_error()
         if operator == "**" or not all(isinstance(x, int | float) for x in (left, right)):
-            raise jinja2.TemplateError(f"{operator} is not allowed here")
+            raise jinja2.TemplateError(
+                f"{operator} is not allowed here; templates have no **, and use * and % on "
+                "numbers only"
+            )
         return super().call_binop(context, operator, float(left), float(right))
 
     def getattr(self, obj: Any, attribute: str) -> Any:

@@ -86,7 +86,9 @@ class DelimitedFile:
             marks = self._decimal_marks or {"."}
             if marks != {"," if "," in cell.text else "."}:
                 raise self.error(
-                    cell, "could be a fraction or thousands; use one decimal mark and no grouping"
+                    cell,
+                    "could be a fraction or thousands; use one decimal mark throughout, and "
+                    "no separator for thousands",
                 )
         value = float(cell.text.replace("−", "-").replace(",", ".").rstrip("%"))
         if not math.isfinite(value):
@@ -116,7 +118,7 @@ class DelimitedFile:
         names = [plain_key(cell.text) for cell in header]
         for position, name in enumerate(names):
             if name and name in names[:position]:
-                raise self.error(header[position], "names two columns")
+                raise self.error(header[position], "names two columns; rename one")
         records = []
         for row in self.rows[start + 1 :]:
             if [plain_key(cell.text) for cell in row] == names:

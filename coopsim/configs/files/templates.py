@@ -63,7 +63,8 @@ def _compile(source: str) -> _Compiled:
         tree = SANDBOX.parse(source)
         if any(map(tree.find, _REFUSED)) or _loop_depth(tree) > MAX_LOOP_DEPTH:
             raise InputError(
-                f"templates allow no set, macro or import, and {MAX_LOOP_DEPTH} nested loops"
+                f"templates allow no set, macro or import, and at most {MAX_LOOP_DEPTH} nested "
+                "loops"
             )
         unknown = sorted({each.name for each in tree.find_all(nodes.Filter)}.difference(FILTERS))
         numbers = {each.value for each in tree.find_all(nodes.Const) if type(each.value) is int}

@@ -222,15 +222,25 @@ class DyadicConfig(RunConfig):
         if len(self.games) > MAX_GAMES:
             raise BadKey("games", f"over the limit of {MAX_GAMES:,} games")
         if self.repetitions % 2:
-            raise BadKey("repetitions", "must be even, as each round gives a game two decisions")
+            raise BadKey(
+                "repetitions", "must be even, because both players of a game decide in each round"
+            )
         if self.judge and not self.llm:
             raise BadKey("judge", "has no effect without an llm block")
         if self.exact and (self.llm is None or self.stage != "simple"):
-            raise BadKey("exact", "needs an llm block and the simple stage")
+            raise BadKey(
+                "exact",
+                "needs an llm block and the simple stage, because it reads a language model's "
+                "probability of answering with each letter",
+            )
         if self.exact and any(llm.thinking == "on" for llm in self.roles.values()):
             raise BadKey("exact", "reads the reply's first token, so llm.thinking cannot be on")
         if self.exact and any(llm.backend == "gemini" for llm in self.roles.values()):
-            raise BadKey("exact", "needs log-probabilities, which the gemini backend does not give")
+            raise BadKey(
+                "exact",
+                "needs log-probabilities (the model's own chance of each answer), which the "
+                "gemini backend does not give",
+            )
         ordered = {"outcomes", "cooperation_first"} & turn_placeholders(self.player_turns)
         if self.outcome_order == "balanced" and self.roles and not ordered:
             raise BadKey(

@@ -112,7 +112,9 @@ def read_games(path: Path) -> list[dict[str, Any]]:
         ):
             blank = next(n for n in _PAYOFFS[4:] if n not in game and n.lower() in header)
             raise table.error(
-                record[blank.lower()], f"under {blank} is blank, unlike its neighbours"
+                record[blank.lower()],
+                f"under {blank} is blank, but the other side's other payoffs are given; fill "
+                "in all of them or none",
             )
         if not 0 <= game.get("cooperation", 0) <= 1:
             raise table.error(
@@ -122,7 +124,7 @@ def read_games(path: Path) -> list[dict[str, Any]]:
             raise table.error(record["people"], "is not a number of people, 2 or more")
         if (cell := record.get("game") or record.get("name")) and not cell.missing:
             if cell.text in seen:
-                raise table.error(cell, "names two games")
+                raise table.error(cell, "names two games; rename one")
             seen.add(game.setdefault("name", cell.text))
         games.append(game)
     if len(games) > MAX_MATCH_GAMES:

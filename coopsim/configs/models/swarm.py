@@ -87,7 +87,11 @@ class SwarmConfig(RunConfig):
     def _one_agent_for_each_participant(self) -> Self:
         for name, count in self.counts.items():
             if (rows := len(self.personalities[name].participants)) and count not in (0, rows):
-                raise BadKey("population", f"{name} has {rows} rows, but would get {count} agents")
+                raise BadKey(
+                    "population",
+                    f"{name} has {rows} rows, but would get {count} agents; each row needs one "
+                    "agent, so remove n_agents or change the shares",
+                )
         return self
 
     @model_validator(mode="after")
@@ -112,7 +116,9 @@ class SwarmConfig(RunConfig):
         for personality, part in product(self.prompted, ("traits", "persona")):
             if self.with_impressions and getattr(personality, f"has_{part}") and part not in noting:
                 raise BadKey(
-                    "prompts", f"impressions never shows {personality.name}'s {{{{ {part} }}}}"
+                    "prompts",
+                    f"impressions never shows {personality.name}'s {{{{ {part} }}}}, so the "
+                    "model would write its notes without it; add that placeholder",
                 )
         return self
 

@@ -80,7 +80,7 @@ class SwarmWords(Block):
         words = [word.casefold() for _, word in self]
         for name, word in self:
             if words.count(word.casefold()) > 1:
-                raise BadKey(name, f"{word} stands for two things")
+                raise BadKey(name, f"{word} stands for two things; give each key its own word")
         return self
 
 

@@ -24,7 +24,10 @@ def under_controls(
     """Each cell's config, by variant. A variant changes one thing, so the cost only adds up."""
     controls = _named(setting, configs[0].built_in_controls)
     if not any(config.roles for config in configs):
-        raise setting.fault("they vary the prompt, and have no effect as rules decide")
+        raise setting.fault(
+            "controls vary the prompt, and have no effect as rules decide here; add an llm "
+            "block, or remove them"
+        )
     variants = {ORIGINAL: configs}
     for control in controls:
         for name, changes in _shared_variants(control, configs, setting):
@@ -38,7 +41,7 @@ def under_controls(
 def _named(setting: Setting, known: Sequence[Control]) -> list[Control]:
     names, value = [control.name for control in known], setting.value
     if not known:
-        raise setting.fault("this model has none")
+        raise setting.fault("this model has no controls; remove the key")
     if setting.keys[1:] or not isinstance(value, str | list | tuple):
         raise setting.fault(f"must list any of {', '.join(names)}")
     wanted = [plain_key(each) for each in (value.split(",") if isinstance(value, str) else value)]
@@ -55,8 +58,8 @@ def _shared_variants(
     first, *others = (control.setting(config.model_dump(mode="json")) for config in configs)
     if any(other != first for other in others):
         raise setting.fault(
-            f"the study itself varies {control.subject}, which {control.name} would undo; "
-            "leave that control out"
+            f"the study itself varies {control.subject}, which the control {control.name} would "
+            "undo; leave that control out"
         )
     try:
         each = [control.variants(config) for config in configs]

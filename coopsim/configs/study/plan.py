@@ -139,11 +139,16 @@ def _refuse_idle_axes(cells: Sequence[SweepCell], axes: Mapping[str, list[Settin
     for key, values in axes.items():
         shown = {cell.parameters[key] for cell in cells}
         if len(shown) < len(values):
-            raise values[0].fault("the sweep lists a value, or a file of one name, twice")
+            raise values[0].fault(
+                "the sweep lists a value twice, or two files of the same name; keep one, or "
+                "rename a file"
+            )
         others = [str([v for k, v in cell.parameters.items() if k != key]) for cell in cells]
         if len(values) > 1 and len(set(zip(others, outcomes, strict=True))) == len(set(others)):
             reason = "" if any(cell.config.roles for cell in cells) else ", as rules decide"
-            raise values[0].fault(f"sweeping it has no effect on the results{reason}")
+            raise values[0].fault(
+                f"sweeping it has no effect on the results{reason}; take it out of the sweep"
+            )
 
 
 def _addresses(config: RunConfig) -> list[str | None]:

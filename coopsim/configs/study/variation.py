@@ -134,7 +134,7 @@ def read_conditions(
             inner = setting.value if isinstance(setting.value, Mapping) else ()
             written = [setting.keys, *(split_key(f"{setting.keys[0]}.{key}") for key in inner)]
             if any(".".join(keys) in axes for keys in written):
-                raise setting.fault("is swept too; set it in one place")
+                raise setting.fault("is swept too; set it either in the sweep or in the conditions")
     return conditions or {None: []}
 
 

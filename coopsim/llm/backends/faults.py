@@ -169,8 +169,9 @@ def classify(fault: Fault, request: Request, model: str, access: Access) -> Exce
     if fault.is_too_long:
         size = sum(len(message.content) for message in request.messages)
         return InputError(
-            f"a prompt of {size:,} characters, with max_tokens {request.max_tokens}, "
-            f"is too long for {model} ({said})"
+            f"a prompt of {size:,} characters, with max_tokens {request.max_tokens}, is too long "
+            f"for {model} ({said}); give the server a larger context, or shorten the prompt or "
+            "max_tokens"
         )
     if status < 400:
         return InputError(f"{address} redirects (HTTP {status}); put the new address in base_url")

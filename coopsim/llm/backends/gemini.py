@@ -53,7 +53,9 @@ class GeminiBackend(HttpBackend):
         self._settings |= {"top_p": 1.0} | _checked_options(genai.types, options)
         super().__init__(config, GEMINI)
         if config.date:
-            self.warn_once("Gemini does not show its prompts; date has no effect")
+            self.warn_once(
+                "Gemini does not show the prompts that it builds, so llm.date has no effect"
+            )
         # Each argument shuts out an environment variable that the SDK would read in its place.
         self.client = genai.Client(
             vertexai=False,
@@ -74,7 +76,10 @@ class GeminiBackend(HttpBackend):
 
     def send(self, request: Request, switch: Form) -> Reply:
         if request.exact:
-            raise InputError("exact needs log-probabilities, which Gemini does not give")
+            raise InputError(
+                "exact needs log-probabilities (the model's own chance of each answer), which "
+                "Gemini does not give; set exact: false, or use another backend"
+            )
         contents = [
             {"role": "model" if role == "assistant" else "user", "parts": [{"text": text}]}
             for role, text in request.messages

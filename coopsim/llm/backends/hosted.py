@@ -92,7 +92,8 @@ class HostedBackend(Backend):
         except (EOFError, OSError):
             self._kill()
             raise RunStopped(
-                f"the process that held {self._model} has ended, perhaps out of memory"
+                f"the process that held {self._model} has ended, perhaps because it ran out of "
+                "memory"
             ) from None
         if isinstance(message, CoopsimError):
             raise message

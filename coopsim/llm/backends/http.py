@@ -113,7 +113,10 @@ class HttpBackend(RemoteBackend):
         except httpx2.HTTPError as error:
             said = f"no answer from {address}: {self._quote(error)}"
             if isinstance(error, httpx2.TimeoutException):
-                said = f"{address} timed out (timeout is {self.config.timeout:g} s)"
+                said = (
+                    f"{address} timed out after {self.config.timeout:g} s; if the model is just "
+                    "slow, raise llm.timeout"
+                )
             failure = CallFailed(said, billed=not isinstance(error, _NEVER_SENT))
         except BrokeOff as error:
             failure = CallFailed(f"{address} broke off: {self._quote(error)}", billed=True)
@@ -133,7 +136,10 @@ class HttpBackend(RemoteBackend):
                 self.adapt(refused)
                 raise
         if request.exact and reply.finish == "length":
-            raise UnusableAnswer(f"exact reads the first token, and {reply.model} shows none")
+            raise UnusableAnswer(
+                f"exact reads the first token of the answer, and {reply.model} was cut off before "
+                "it wrote one; set exact: false, or use a model that does not think first"
+            )
         return reply
 
     def adapt(self, refused: Refused) -> None:
@@ -166,7 +172,10 @@ class HttpBackend(RemoteBackend):
             for value in (reply.text, reply.model, reply.thinking or "")
         )
         if not is_same_model(asked := self.config.model, model):
-            self.warn_once(f"{self.access.address} answers with {one_line(model)}, not {asked}")
+            self.warn_once(
+                f"{self.access.address} answers with {one_line(model)}, not {asked}, the model "
+                "that the config names"
+            )
         return replace(
             reply, text=text, model=model, merged_turns=merged_turns, thinking=thinking or None
         )
@@ -178,8 +187,12 @@ class HttpBackend(RemoteBackend):
             if merge_turns(sent.messages, level) != sent.messages:
                 with self._lock:
                     self._merge_level = max(self._merge_level, level)
-                self.warn_once(f"{self.config.model} refuses the prompt's turns; merging them")
+                self.warn_once(
+                    f"{self.config.model} refuses the prompt as separate chat turns, so coopsim "
+                    "is merging them into fewer turns with the same text"
+                )
                 return Resend("the turns are now merged")
         return InputError(
-            f"{self.config.model} refuses even merged turns ({one_line(fault.message)})"
+            f"{self.config.model} refuses even merged turns ({one_line(fault.message)}); lay out "
+            "the prompt yourself with llm.chat_format"
         )

@@ -70,7 +70,9 @@ def find_access(config: LlmConfig, provider: Provider) -> Access:
         if key := os.environ.get(variable, "").strip():
             # HTTP libraries quote a header that they cannot send.
             if not re.fullmatch(r"[!-~]+", key):
-                raise InputError(f"the key in {variable} holds a space or an unusual character")
+                raise InputError(
+                    f"the key in {variable} holds a space or an unusual character; copy it again"
+                )
             return Access(address, is_provider, variable, key)
     raise InputError(f"set {' or '.join(variables)} to your key for {address}")
 

@@ -22,7 +22,10 @@ def context_length(loaded: Mapping[str, Any], model: str) -> int | None:
 
 def check_ollama_reply(request: Request, reply: Reply, context: int | None) -> None:
     if request.chat_format is not None:
-        raise UnusableAnswer("Ollama wraps a raw prompt in its own template; remove chat_format")
+        raise UnusableAnswer(
+            "Ollama would wrap the prompt in its own chat template as well as yours; remove "
+            "chat_format, or use another server"
+        )
     if context is not None:
         # Ollama counts only what it kept, and a dropped turn may be short: so estimate, high.
         pieces = sum(len(_PIECE.findall(turn.content)) for turn in request.messages)
@@ -44,6 +47,6 @@ def check_prompt_was_read(request: Request, reply: Reply, smallest_cut: int = SM
     words = sum(len(turn.content.split()) for turn in request.messages)
     if reply.input_tokens < 0.9 * words:
         raise UnusableAnswer(
-            f"the server read only {reply.input_tokens:,} tokens of a prompt of {words:,} words; "
-            f"give {reply.model} a larger context"
+            f"the server read only {reply.input_tokens:,} tokens of a prompt of {words:,} words, "
+            f"so it has cut the prompt; give {reply.model} a larger context on the server"
         )

@@ -81,7 +81,10 @@ class OpenAIBackend(HttpBackend):
                     prompt, request, route.marks, partial(self._continue, route.marks)
                 )
         elif self.config.date:
-            self.warn_once(f"{self.access.address} does not show its prompts; date has no effect")
+            self.warn_once(
+                f"{self.access.address} does not show the prompts that it builds, so llm.date has "
+                "no effect"
+            )
         fields = {"messages": as_dicts(request.messages), **switch, _VARIABLES: variables or None}
         return self._call(request, fields)
 
@@ -168,7 +171,10 @@ class OpenAIBackend(HttpBackend):
             with self._lock:
                 self._refused_fields |= needless
             for name in sorted(needless):
-                self.warn_once(f"{self.config.model} refuses {name}; its own default applies")
+                self.warn_once(
+                    f"{self.config.model} refuses {name}, so that setting was left out and the "
+                    "server's own default applies"
+                )
             raise Resend(f"{', '.join(sorted(needless))} is now left out")
         if "seed" in named and fault.says(r"random_seed|extra_forbidden|extra inputs"):
             self._seed_name = "random_seed"  # Mistral's name for it
@@ -176,7 +182,8 @@ class OpenAIBackend(HttpBackend):
         said = one_line(fault.message)
         if "logprobs" in body and fault.says("logprobs"):
             raise InputError(
-                f"exact needs log-probabilities, which {self.config.model} refuses ({said})"
+                "exact needs log-probabilities (the model's own chance of each answer), which "
+                f"{self.config.model} refuses ({said}); set exact: false, or use another server"
             )
         for name in {name.removeprefix("random_") for name in named}.intersection(_NULLABLE):
             raise InputError(
@@ -209,7 +216,10 @@ class OpenAIBackend(HttpBackend):
         with suppress(httpx2.HTTPError, Refused, ValueError):  # not worth losing an answer for
             loaded = self._get(f"{self._root}/api/ps")
         if (context := ollama.context_length(loaded, self.config.model)) is None:
-            self.warn_once("Ollama does not tell its context size; a small cut would go unnoticed")
+            self.warn_once(
+                "Ollama does not tell its context size, so coopsim would not notice if it cut a "
+                "little from a long prompt"
+            )
         return context
 
     def _get(self, url: str) -> dict[str, Any]:
@@ -243,7 +253,10 @@ class OpenAIBackend(HttpBackend):
 
 def _check_options(options: dict[str, Any]) -> None:
     if "extra_body" in options:
-        raise InputError("options are sent as they are: move those in extra_body up a level")
+        raise InputError(
+            "options are sent to the server as they are, so write the keys of extra_body "
+            "directly under options"
+        )
     for name, value in options.items():
         if name in _NOT_OPTIONS and not (name in _NULLABLE and value is None):
             raise InputError(f"options.{name} would override what coopsim sends; remove it")

@@ -108,7 +108,10 @@ def _logprobs(
     else:  # the raw route's older form
         top = list((given.get("top_logprobs") or [{}])[0].items())
     if not top and finish != "blocked":
-        raise UnusableAnswer(f"exact needs log-probabilities, and the server has none for {model}")
+        raise UnusableAnswer(
+            "exact needs log-probabilities (the model's own chance of each answer), and the "
+            f"server has none for {model}; set exact: false, or use another server"
+        )
     if any(logprob is not None and not -math.inf <= float(logprob) < 0.01 for _, logprob in top):
         raise ValueError("a log-probability is not a number, or is above 0")
     known = [(token, float(logprob)) for token, logprob in top if logprob is not None]

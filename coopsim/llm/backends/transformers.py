@@ -53,7 +53,10 @@ class TransformersBackend(Backend):
         for position in model.run(jobs):
             job = jobs[position]
             if job.silenced:
-                model.note(f"{model.name} was about to think, and was handed an empty thought")
+                model.note(
+                    f"{model.name} was about to think, and was handed an empty thought so that it "
+                    "would answer at once"
+                )
             if requests[position].thinking and not job.thinking_tokens:
                 model.note(f"thinking is on, but {model.name} gave answers without thinking")
             if requests[position].thinking is False and job.thinking_tokens:

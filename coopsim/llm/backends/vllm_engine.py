@@ -138,7 +138,10 @@ class VllmEngine(Backend):
             if self._encode(mark)[0] == output.outputs[0].token_ids[0]:
                 if request.thinking:
                     return mark
-                self._note(f"{self._model} was about to think, and was handed an empty thought")
+                self._note(
+                    f"{self._model} was about to think, and was handed an empty thought so that "
+                    "it would answer at once"
+                )
                 return f"{mark}\n\n{THINKING_MARKS[mark]}\n\n"
         return ""
 

@@ -38,8 +38,9 @@ def _explain(name: str, error: BaseException) -> CoopsimError:
     statuses = [getattr(getattr(c, "response", None), "status_code", None) for c in causes]
     if status := next((status for status in statuses if status in _REFUSALS), None):
         return InputError(
-            f"model {name}: not a folder, and the Hugging Face hub answers {status}. Check the "
-            "name and revision; for a gated model, accept its terms and run: hf auth login"
+            f"model {name} is not a folder on this machine, and the Hugging Face hub answers "
+            f"{status} for it. Check the name and revision; if the hub asks you to accept the "
+            "model's terms, do so and run: hf auth login"
         )
     if any(getattr(cause, "errno", None) == errno.ENOSPC for cause in causes):
         return RunStopped(f"model {name}: the disk is full; free some space and run again")
@@ -49,7 +50,10 @@ def _explain(name: str, error: BaseException) -> CoopsimError:
             "run again when it can"
         )
     if "trust_remote_code" in str(error):
-        return InputError(f"model {name} needs code of its own, which coopsim never runs")
+        return InputError(
+            f"model {name} needs code of its own, which coopsim never runs; put it behind a "
+            "server and use the openai backend"
+        )
     return InputError(f"model {name} cannot be loaded: {one_line(error, 200)}")
 
 
@@ -111,12 +115,15 @@ def load_description(name: str, revision: str | None) -> tuple[Any, Any, str | N
         config = transformers.AutoConfig.from_pretrained(name, **source)
     causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     if not causal and config.model_type not in _WITH_VISION:
-        raise InputError(f"model {name} is not a causal language model ({config.model_type})")
+        raise InputError(
+            f"model {name} is not a causal language model, the kind that continues a text (it is "
+            f"{config.model_type}); choose a chat model"
+        )
     with _loading(name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
     # A folder with no tokenizer files gives a tokenizer of a few special tokens, and no error.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
-        raise InputError(f"model {name} has no tokenizer files")
+        raise InputError(f"model {name} has no tokenizer files; copy them into its folder")
     if Path(name).is_dir():
         return config, tokenizer, None
     path = try_to_load_from_cache(name, "config.json", revision=revision)
@@ -161,5 +168,8 @@ def load_network(
         network = network.to(device).eval().requires_grad_(False)
     # The library fills the gaps with random numbers, and only logs it.
     if missing := sorted(report["missing_keys"]):
-        raise InputError(f"model {name} lacks {len(missing)} of its weights, such as {missing[0]}")
+        raise InputError(
+            f"model {name} lacks {len(missing)} of its weights, such as {missing[0]}; download or "
+            "copy it again"
+        )
     return network

@@ -47,13 +47,19 @@ def locate(
 ) -> Located:
     """The prompt exactly as the backend encodes it, and where each span lies in it."""
     if not getattr(tokenizer, "is_fast", False):
-        raise InputError(f"the tokenizer of {tokenizer.name_or_path} gives no character offsets")
+        raise InputError(
+            f"the tokenizer of {tokenizer.name_or_path} gives no character offsets, so the "
+            "payoffs cannot be found among its tokens; choose another model"
+        )
     text, merged = prompt_text(tokenizer, messages, chat_format, thinking=thinking, date=date)
     marked, _ = prompt_text(
         tokenizer, _marked(messages, spans), chat_format, thinking=thinking, date=date
     )
     if _MARKED.sub(r"\2", marked) != text:
-        raise InputError("the chat template rewrites the turns, so nothing can be located in them")
+        raise InputError(
+            "the chat template rewrites the turns, so the payoffs cannot be found in the prompt; "
+            "lay it out yourself with llm.chat_format"
+        )
     encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     tokens, offsets = encoded["input_ids"], encoded["offset_mapping"]
     positions: list[list[int]] = [[] for _ in spans]
@@ -64,6 +70,9 @@ def locate(
         removed += len(found[0]) - len(found[2])
         covering = [i for i, (first, stop) in enumerate(offsets) if first < end and stop > start]
         if found[2] not in tokenizer.decode([tokens[i] for i in covering]):
-            raise InputError(f"the offsets of {tokenizer.name_or_path} do not lead to {found[2]}")
+            raise InputError(
+                f"the tokenizer of {tokenizer.name_or_path} gives offsets that do not lead to "
+                f"{found[2]} in the prompt; choose another model"
+            )
         positions[int(found[1])] += covering
     return Located(tokens, positions, merged)

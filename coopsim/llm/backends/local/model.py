@@ -73,14 +73,15 @@ class LocalModel:
             self._note_slow(f"its architecture ({config.model_type}) cannot be batched")
         elif not passes_trial(network, self.precision, self.encode([_SAMPLE])[0]):
             self._note_slow(
-                f"batched, it gave other numbers than transformers' own code on {self.device}"
+                f"in a trial on {self.device}, prompts run together gave other numbers than "
+                "transformers' own code"
             )
         else:
             self._batched = BatchedEngine(network, self.precision.states, batch_size)
             self._longest_batched = longest_batched(config)
 
     def _note_slow(self, reason: str) -> None:
-        self.note(f"{self.name} runs one prompt at a time: {reason}")
+        self.note(f"{self.name} runs one prompt at a time, which is slower: {reason}")
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -108,7 +109,10 @@ class LocalModel:
         for job in jobs:
             self._check_size(job)
             if self._recurrent and (job.watched or job.blocked):
-                raise InputError(f"{self.name} does not have attention in every layer")
+                raise InputError(
+                    f"{self.name} does not have attention in every layer, which the attention "
+                    "study needs; choose another model"
+                )
         fits = [len(job.prompt) + job.max_tokens <= self._longest_batched for job in jobs]
         if self._batched and not all(fits):
             self._note_slow(f"some calls may pass {self._longest_batched:,} tokens")
@@ -125,8 +129,9 @@ class LocalModel:
             raise InputError("a prompt is empty; check the prompt pack and the chat_format")
         if self.context is not None and size + job.max_tokens > self.context:
             raise InputError(
-                f"a prompt of {size} tokens and a reply of up to {job.max_tokens} do not fit "
-                f"the context of {self.name}, which is {self.context} tokens"
+                f"a prompt of {size} tokens and a reply of up to {job.max_tokens} do not fit the "
+                f"context of {self.name}, which is {self.context} tokens; shorten the prompt or "
+                "max_tokens"
             )
 
     def close(self) -> None:

@@ -83,7 +83,10 @@ class PlainEngine:
             output = self._network(prompt, output_attentions=True, use_cache=False)
         layers = [a[0] for a in getattr(output, "attentions", None) or () if a is not None]
         if len(layers) != config.num_hidden_layers:
-            raise InputError(f"{config.model_type} models do not have attention in every layer")
+            raise InputError(
+                f"{config.model_type} models do not have attention in every layer, which the "
+                "attention study needs; choose another model"
+            )
         if job.blocked and any(
             layers[layer][:, position + 1 :, position].any()
             for layer in job.blocked.layers

@@ -8,7 +8,10 @@ from coopsim.llm.backends.local.job import Vector
 
 def check_finite(values: Vector) -> None:
     if not np.isfinite(values.max()):
-        raise InputError("the model's output is not finite; set options.dtype: float32")
+        raise InputError(
+            "the model's output is not finite, as happens when numbers overflow in half "
+            "precision; set options.dtype: float32"
+        )
 
 
 def draw(logits: Vector, temperature: float, rng: np.random.Generator) -> int:

@@ -111,6 +111,9 @@ class Vocabulary:
         if grammar not in self._matchers:
             matcher = LLMatcher(self._guide, grammar, log_level=0)
             if matcher.is_error():
-                raise InputError(f"replies cannot be constrained: {one_line(matcher.get_error())}")
+                raise InputError(
+                    "replies cannot be constrained to the form that is asked for "
+                    f"({one_line(matcher.get_error())}); set structured: false"
+                )
             self._matchers[grammar] = matcher
         return self._matchers[grammar].deep_copy()
