@@ -26,15 +26,19 @@ ConfigArgument = Annotated[str, typer.Argument(help="A config file, or the name 
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to write to.")]
 Set = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; keys may be dotted."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in llm.temperature=0.5."),
 ]
 OutFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The file to write.")]
 BaseConfig = Annotated[
     str | None,
-    typer.Option("--config", metavar="CONFIG", help="Take the llm and other settings from here."),
+    typer.Option(
+        "--config", metavar="CONFIG", help="Take the language model and settings from it."
+    ),
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show prompts and costs; call nothing.")]
-NoReport = Annotated[bool, typer.Option("--no-report", help="Write the data only.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show the prompts and the cost, without calling a model.")
+]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Write the data, but no report.")]
 
 
 @app.command()
@@ -46,18 +50,24 @@ def run(
     out: Out = None,
     dry_run: DryRun = False,
     no_report: NoReport = False,
-    workers: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="How many runs go at once.")
+    ] = None,
     executor: Annotated[
-        str, typer.Option(metavar="local|ray", help="Where runs execute.")
+        str, typer.Option(metavar="local|ray", help="Run on this machine, or on a Ray cluster.")
     ] = "local",
     shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Run one part of a sweep.")
+        str | None, typer.Option(metavar="I/N", help="Split a sweep into N parts, and run part I.")
     ] = None,
     accept_lost_calls: Annotated[
-        bool, typer.Option("--accept-lost-calls", help="Go on although paid calls are missing.")
+        bool,
+        typer.Option(
+            "--accept-lost-calls",
+            help="Resume a folder that has lost files, and pay again for any calls it lacks.",
+        ),
     ] = False,
 ) -> None:
-    """Run a config, a preset or a folder's study. The same command again resumes."""
+    """Run a config, a preset, or the study in a folder. Repeat the command to resume it."""
     from coopsim.configs.reading import parse_overrides
     from coopsim.runs import study, terminal
     from coopsim.runs.sweep.coordinator import RunOptions
@@ -88,18 +98,22 @@ def replay(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to rebuild it in.")],
     no_report: NoReport = False,
 ) -> None:
-    """Rebuild a run from its journal, with no backend and no key."""
+    """Rebuild a run from its stored replies, with no language model and no API key."""
     from coopsim.runs import study, terminal
 
     result = study.replay(folder, out, report=not no_report)
-    print(f"Rebuilt from the journal, with no call made.\n{terminal.describe_result(result)}")
+    print(
+        f"Rebuilt from the stored replies, with no call made.\n{terminal.describe_result(result)}"
+    )
 
 
 @app.command()
 def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run or a sweep.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")],
-    format: Annotated[str, typer.Option(metavar="csv|parquet|dta", help="Of the tables.")] = "csv",
+    format: Annotated[
+        str, typer.Option(metavar="csv|parquet|dta", help="The tables' file format.")
+    ] = "csv",
 ) -> None:
     """Write tidy tables, the calls as text and the network, for R, Stata and Gephi."""
     from coopsim.runs.export import writing
@@ -121,26 +135,38 @@ def report(
     ] = None,
     sentiment_sample: Annotated[
         int | None,
-        typer.Option(metavar="N", min=0, help="About how many sentences to score; 0 for none."),
+        typer.Option(
+            metavar="N", min=0, help="About how many sentences to score for sentiment; 0 for none."
+        ),
     ] = None,
     sentiment_all: Annotated[
-        bool, typer.Option("--sentiment-all", help="Score every one.")
+        bool,
+        typer.Option(
+            "--sentiment-all", help="Score every sentence that has a keyword, not a sample."
+        ),
     ] = False,
     sentiment_keywords: Annotated[
-        str | None, typer.Option(metavar="A,B", help="The words that pick the sentences to score.")
+        str | None,
+        typer.Option(metavar="A,B", help="Score the sentences that hold one of these words."),
     ] = None,
     sentiment_model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The classifier that scores them.")
+        str | None,
+        typer.Option(metavar="NAME", help="The Hugging Face model that scores sentiment."),
     ] = None,
     burn_in: Annotated[
         int | None, typer.Option(metavar="N", help="Leave the first N steps out of time averages.")
     ] = None,
     detect: Annotated[
-        float | None, typer.Option(metavar="X", help="Plan the trials for an effect this large.")
+        float | None,
+        typer.Option(
+            metavar="X", help="Work out how many trials would detect an effect of this size."
+        ),
     ] = None,
-    pdf: Annotated[bool, typer.Option("--pdf", help="Save each panel as a PDF.")] = False,
+    pdf: Annotated[
+        bool, typer.Option("--pdf", help="Also save each panel of each figure as a PDF.")
+    ] = False,
 ) -> None:
-    """Analyse and compare runs, sweeps or matrix files, in one HTML page."""
+    """Analyse and compare runs, sweeps or data files, in one HTML page."""
     from coopsim.runs.report import write_report
 
     sample = {} if sentiment_sample is None else {"sentiment_sample": sentiment_sample}
@@ -154,13 +180,16 @@ def report(
 def themes(
     path: Annotated[Path, typer.Argument(metavar="DIR", help="A run, a sweep or a CSV file.")],
     codebook: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Themes to count, by keywords or a model.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A file of themes to count, by keywords or by a language model."
+        ),
     ] = None,
     assignments: Set = None,
     out: Out = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Read the reasoning: telling words, a codebook's themes, and changes in cooperation."""
+    """Find the words and themes in agents' reasoning, and how they go with cooperation."""
     from coopsim.configs.reading import parse_overrides
     from coopsim.runs.themes import study
 
@@ -187,11 +216,24 @@ def attention(
     assignments: Set = None,
     out: Out = None,
     cooperation: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="A run, sweep or matrix to correlate with.")
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="A run, sweep or data file whose cooperation to correlate attention with.",
+        ),
     ] = None,
-    knockout: Annotated[bool, typer.Option("--knockout", help="Also block each payoff.")] = False,
+    knockout: Annotated[
+        bool,
+        typer.Option(
+            "--knockout", help="Also hide each payoff from the model, to see if its choice changes."
+        ),
+    ] = False,
     bands: Annotated[
-        int | None, typer.Option(metavar="N", help="Bands of layers to block.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="With --knockout: split the model's layers into N groups (default: 4).",
+        ),
     ] = None,
     dry_run: DryRun = False,
     no_report: NoReport = False,
@@ -218,13 +260,21 @@ def distil(
     ],
     out: Annotated[Path, typer.Option(metavar="NAME.yaml", help="The personality to write.")],
     test: Annotated[
-        list[Path] | None, typer.Option(metavar="PATH", help="Test on this; do not learn from it.")
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", help="Keep these decisions for testing, and do not learn from them."
+        ),
     ] = None,
     assignments: Set = None,
     personality: Annotated[
         str | None, typer.Option(metavar="NAME", help="Learn from this personality alone.")
     ] = None,
-    rounds: Annotated[int, typer.Option(metavar="N", min=1, help="Rounds of asking.")] = 5,
+    rounds: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=1, help="With a config: in how many rounds to ask its model."
+        ),
+    ] = 5,
     dry_run: DryRun = False,
     no_report: NoReport = False,
 ) -> None:
@@ -242,7 +292,7 @@ def distil(
 
 @app.command()
 def demo(out: Out = None) -> None:
-    """Replay two recorded studies, run both models by rules and by a small LLM, and report."""
+    """Replay two recorded studies, then run new ones by rules and by a small language model."""
     from coopsim.runs import demo as parts
 
     for line in parts.demo(out or Path("runs/demo")):
@@ -259,13 +309,20 @@ def examples(out: Out = None) -> None:
 
 @app.command()
 def serve(
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Saved runs.")] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A run, a sweep, or a folder of them, to browse."),
+    ] = None,
     config: BaseConfig = None,
     assignments: Set = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 8765,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=1, max=65535, help="The port to listen on.")
+    ] = 8765,
     out: Out = None,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no window.")] = False,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Do not open a browser window.")
+    ] = False,
 ) -> None:
     """Watch simulations, live or saved, in the browser."""
     from coopsim.configs.reading import parse_overrides
@@ -297,10 +354,13 @@ def animate(
 
 @app.command()
 def presets(
-    name: Annotated[str | None, typer.Argument(help="The preset to copy.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(help="The preset to copy; or prompts, or prompts-NAME, for a prompt pack."),
+    ] = None,
     out: OutFile = None,
 ) -> None:
-    """List the presets, or copy one to edit. `prompts` or `prompts-NAME` copies a pack."""
+    """List the presets (built-in configs), or copy one to edit."""
     from coopsim.configs import presets as shipped
     from coopsim.configs.packs import built_in_packs
     from coopsim.configs.starters import copy_preset
@@ -312,7 +372,7 @@ def presets(
         print(f"{each:<21}{shipped.describe_preset(path)}")
     print("\nRun one: coopsim run NAME    Copy one: coopsim presets NAME")
     print("Copy the default prompt pack: coopsim presets prompts")
-    print(f"Or another, as prompts-NAME: {', '.join(built_in_packs())}")
+    print(f"Copy another pack as prompts-NAME, where NAME is one of: {', '.join(built_in_packs())}")
 
 
 @personality.command("list")
@@ -341,7 +401,7 @@ def probe(
     out: Out = None,
     dry_run: DryRun = False,
 ) -> None:
-    """See what a personality does, beside `unspecified`, in fixed games and situations."""
+    """Compare a personality with an agent that has none, in fixed games and situations."""
     from coopsim.configs.reading import parse_overrides
     from coopsim.runs import probe as probing
     from coopsim.runs import terminal

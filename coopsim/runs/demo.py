@@ -1,4 +1,4 @@
-"""The first thing to run: two recorded studies, then both models by rules and by a small LLM."""
+"""The first thing to run: two recorded studies, then new ones by rules and by a small LLM."""
 
 import textwrap
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ BY_MODEL: dict[str, tuple[str, dict[str, Any]]] = {
     ),
 }
 _RECORDED = """
-Those two are recordings: the model's replies were read from their journals, and no model ran here.
+Those two are recordings: the model's stored replies were played back, and no model ran here.
 To make them anew (a download of 6 GB, and 9 GB of memory):
 
   coopsim run dyadic-laptop

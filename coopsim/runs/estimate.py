@@ -230,7 +230,9 @@ def _calls(config: RunConfig) -> Iterator[ExpectedCalls]:
     if not config.roles:
         return
     if config.kind.estimate is None:
-        raise InputError(f"the {config.model} model cannot estimate its calls")
+        raise InputError(
+            f"the {config.model} model cannot estimate its calls, so it has no --dry-run"
+        )
     roster = Roster(config)
     for personality, members in roster.groups():
         if personality in config.prompted:

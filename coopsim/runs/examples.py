@@ -55,7 +55,9 @@ def _holds_its_recording(folder: Path) -> bool:
     manifest = read_manifest(folder) if (folder / MANIFEST).is_file() else {}
     started = manifest.get("replayed_from", manifest).get("started")
     if started != read_manifest(RECORDINGS / folder.name)["started"]:
-        raise InputError(f"{folder}: holds something else than the recording; choose another --out")
+        raise InputError(
+            f"{folder}: holds something other than the recording; choose another --out"
+        )
     return True
 
 

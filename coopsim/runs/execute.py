@@ -100,7 +100,7 @@ def refuse_fewer_steps(folder: Path, manifest: dict[str, Any], config: RunConfig
 
 
 def made_otherwise(manifest: dict[str, Any]) -> str | None:
-    """What shaped a saved model's run besides its config and its journal."""
+    """Why a saved run's config and journal cannot reproduce it, if they cannot."""
     if made_by := manifest.get("model_class"):
         return f"it was made by the subclass {made_by}"
     return "its agents were changed by hand" if manifest.get("changed_by_hand") else None
@@ -109,7 +109,7 @@ def made_otherwise(manifest: dict[str, Any]) -> str | None:
 def refuse_a_run_made_otherwise(folder: Path, manifest: dict[str, Any]) -> None:
     if how := made_otherwise(manifest):
         raise InputError(
-            f"{folder} holds another experiment: {how}, which a config cannot repeat; "
+            f"{folder} holds another experiment: {how}, so a config alone cannot resume it; "
             "choose another --out"
         )
 
@@ -239,7 +239,6 @@ def _record(
     model, tables = config.kind.model.from_config(config, client), TableWriter(folder)
     model.stored_steps = stored = stored_steps(retraced, model.sensitive_columns)
     one_writer = threading.Lock()
-    saved = -_SECONDS_BETWEEN_WRITES if config.roles else time.monotonic()
     watch(model)
 
     def save(status: str, message: str | None = None) -> None:

@@ -44,7 +44,7 @@ class Loss:
 class JournalLoss(Loss):
     """A journal that is older than its manifest."""
 
-    last_step: int  # that can stand
+    last_step: int  # the last that the journal still answers
 
     def accept(self) -> None:
         manifest = read_manifest(self.folder)
@@ -74,11 +74,11 @@ def journal_losses(folder: Path, config: RunConfig, stop: threading.Event) -> li
     if held.calls < recorded.calls:
         lack = f"holds {held.calls:,} calls, and its manifest records {recorded.calls:,}"
     elif answered < taken:
-        lack = f"answers {answered:,} steps with {held.calls:,} calls, and {taken:,} were taken"
+        lack = f"holds {held.calls:,} calls, enough for {answered:,} of the {taken:,} steps taken"
     else:
         return []
     if not (folder / JOURNAL).exists():
-        lack = f"is missing, so every call would be paid again: it {lack}"
+        lack = f"is missing, so every call would be paid again (the folder {lack})"
     return [JournalLoss(folder, recorded.beyond(held), f"{folder / JOURNAL} {lack}", answered)]
 
 
@@ -99,8 +99,9 @@ def settle(losses: Sequence[Loss], accepted: bool) -> None:
         total = sum(loss.lost.calls for loss in losses)
         others = f" ({len(losses)} such losses, of {total:,} calls in all)" if losses[1:] else ""
         raise InputError(
-            f"{losses[0].description}{others}; restore the whole folder, with any {JOURNAL}-wal, "
-            "or add --accept-lost-calls to go on and pay again for what is needed"
+            f"{losses[0].description}{others}; restore the whole folder, with any "
+            f"{JOURNAL}-wal file, or add --accept-lost-calls to go on and pay again for any calls "
+            "that it lacks"
         )
     for loss in losses:
         loss.accept()

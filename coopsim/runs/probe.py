@@ -85,7 +85,10 @@ def plan_probe(personality: str, config: str | None, overrides: Mapping[str, Any
             check_budget(built := build(model, population))
             sides[f"{model}-{side}"] = scenes[model].staged(built)
     if not sides:
-        raise InputError(f"policy {subject.policy}: plays none of {', '.join(scenes)}")
+        raise InputError(
+            f"policy {subject.policy}: cannot be probed, as it plays none of these models: "
+            f"{', '.join(scenes)}"
+        )
     return sides
 
 
@@ -226,7 +229,10 @@ def _page(
         found = scene.compare(name, sides[own], decisions[own], decisions[baseline])
         sections.append(section(scene.title, notes, found))
     first, second, *_ = sides.values()
-    lead = f"{name} is played by {_decider(first)}, and unspecified by {_decider(second)}."
+    lead = (
+        f"{name} is played by {_decider(first)}, and unspecified (an agent with no personality) by "
+        f"{_decider(second)}."
+    )
     if calls := sum(part["calls"] for part in reused.values()):
         probes = " and ".join(dict.fromkeys(part["from"] for part in reused.values()))
         lead += f" {calls:,} calls were reused from {probes}, for {' and '.join(reused)}."

@@ -25,7 +25,7 @@ class ProbeScene:
         return {}
 
     def staged(self, config: Any) -> RunConfig:
-        """The config that is played, from that of a population of one personality."""
+        """The config to play, given one whose population is the probed personality alone."""
         staged: RunConfig = config
         return staged
 
@@ -37,7 +37,7 @@ class ProbeScene:
         stop: threading.Event,
         watch: Callable[[CoopModel[Any]], None],
     ) -> pd.DataFrame:
-        """The decisions. As it stands, those of an ordinary run."""
+        """The decisions. By default, those of an ordinary run."""
         execute(PlannedRun(folder.name, {}, config), folder, switchboard, stop, watch)
         return load_run(folder).agent_vars
 

@@ -26,7 +26,7 @@ def stoppable() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         asked.append(number)
         stop.set()
-        os.write(2, b"\nStopping once the calls in flight are saved. Ctrl-C again drops them.\n")
+        os.write(2, b"\nStopping once the replies under way are saved. Ctrl-C again drops them.\n")
 
     stop = threading.Event()
     asked: list[int] = []

@@ -29,7 +29,9 @@ from coopsim.runs.sweep.manifest import sweep_state
 
 def rebuild(source: Run | Sweep, out: Path, stop: threading.Event, progress: bool) -> None:
     if source.path.resolve() in (out.resolve(), *out.resolve().parents):
-        raise InputError(f"{out}: a replay needs a folder outside {source.path}")
+        raise InputError(
+            f"{out}: a replay needs a folder outside {source.path}; choose another --out"
+        )
     if earlier_manifest(out, source.manifest["kind"]):
         raise InputError(f"{out}: already holds results; choose another --out")
     edition_of(source.manifest)
@@ -62,8 +64,8 @@ def _blaming_the_users_code(source: Run, out: Path) -> Iterator[None]:
         if not (how := made_otherwise(source.manifest)):
             raise
         message = (
-            f"{source.path} cannot be replayed: {how}, which a replay never repeats, "
-            f"and without that {error}"
+            f"{source.path} cannot be replayed: {how}, and a replay uses only the config and the "
+            f"stored replies ({error})"
         )
         write_manifest(out, read_manifest(out) | {"status": "failed", "message": message})
         raise Diverged(message) from None

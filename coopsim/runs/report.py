@@ -79,7 +79,10 @@ def write_report(
     for path in compared:
         if (model := _model_of(path)) not in models:
             title = kind_named(model).title.lower()
-            raise InputError(f"{path}: a reference applies to {title}, and there are none")
+            raise InputError(
+                f"{path}: this reference is for {title}, and the report has none; leave "
+                "--reference out"
+            )
     subject, chapters = _gather(folders, list(files), names, options.burn_in), []
     for model in sorted(models):
         own_files, own_references = (
@@ -146,12 +149,12 @@ def _gather(
 
 
 def _outlasting(found: list[RunOutcome]) -> list[RunOutcome]:
-    """The runs, unless the burn-in leaves nothing of one."""
+    """The runs. Refuses a burn-in that is as long as one of them."""
     for each in found:
         if (trial := each.trial) and trial.burn_in >= max(trial.last_step, 1):
             raise InputError(
                 f"a burn-in of {trial.burn_in:,} leaves none of the {trial.last_step:,} steps of "
-                f"{each.name}"
+                f"{each.name}; choose a smaller one"
             )
     return found
 
@@ -165,7 +168,7 @@ def _studies(folders: Sequence[Run | Sweep]) -> dict[Path, list[Run | Sweep]]:
         groups.setdefault((path.parent if picked else path, picked), []).append(folder)
     studies: dict[Path, list[Run | Sweep]] = {}
     for (path, picked), members in groups.items():
-        # Copies gathered by hand may come from different sweeps: only the plan can vouch for them.
+        # Copies gathered by hand may come from different sweeps: trust only the sweep's plan.
         if picked and len(members) > 1 and _planned_together(path.parent, members):
             studies[path] = members
         else:

@@ -80,9 +80,14 @@ def _planned(
     default = folder_named(config) or Path("runs", study.name)
     folder = default if out is None else Path(out).expanduser()
     if not study.is_sweep and (options.shard or options.executor == "ray"):
-        raise InputError("--shard and --executor ray divide a sweep, and this is a single run")
+        raise InputError(
+            "--shard and --executor ray divide a sweep, and this is a single run; leave them out"
+        )
     if options.shard and any(cell.config.seed is None for cell in study.cells):
-        raise InputError("seed: shards need one in the config, so that they all draw alike")
+        raise InputError(
+            "seed: --shard needs one in the config, so that every part uses the same; add "
+            "--set seed=1"
+        )
     study = _fitted_to(folder, study)
     for cell in study.cells:
         check_new_run(cell.config)

@@ -21,10 +21,10 @@ from coopsim.runs.prompt_differences import describe_differences
 _CAUTION = re.compile(r'<p class="caution">(.*?)</p>', re.DOTALL)
 _MOST_WARNINGS = 8
 _GROUNDS = {
-    "measured": "The figures follow the real usage so far. Later steps may have longer prompts.",
+    "measured": "The figures rest on the real usage so far. Later steps may have longer prompts.",
     "borrowed": "Conditions that have not run are scaled from the most similar one that has.",
-    "guessed": "Where no usage is known, the high end has every reply using all its max_tokens, "
-    "and cache discounts are left out.",
+    "guessed": "Where no usage is known, the high end assumes that every reply uses all its "
+    "max_tokens. Discounts for cached prompts are left out.",
 }
 
 
@@ -57,7 +57,9 @@ def describe_estimate(total: CostEstimate) -> str:
     ]
     if total.spent.calls:
         paid = f", for {dollars(total.spent.usd)}" if total.spent.usd else ""
-        lines.append(f"This is what is left: {total.spent.calls:,} calls are already made{paid}.")
+        lines.append(
+            f"This is only what is left: {total.spent.calls:,} calls are already made{paid}."
+        )
     lines += [sentence for ground, sentence in _GROUNDS.items() if ground in total.grounds]
     for key, needed in (("calls", total.calls), ("usd", total.usd)):
         cap = getattr(total.budget, key, None)
@@ -82,7 +84,7 @@ def _describe_usage(manifest: dict[str, Any]) -> list[str]:
         "failed_tries": "tries failed",
         "cut_off": "replies were cut off at max_tokens",
         "blocked": "replies were blocked",
-        "merged_turns": "prompts had their turns merged",
+        "merged_turns": "prompts had their messages merged to suit the model",
         "estimated_usage": "calls have estimated token counts",
     }
     lines += [f"  {usage[key]:,} {what}" for key, what in counted.items() if usage[key]]

@@ -69,7 +69,9 @@ class _Listing:
 
     def _add(self, folder: Path, manifest: dict[str, Any], group: str, name: str) -> None:
         if manifest["kind"] not in ("run", "sweep"):
-            raise InputError(f"{folder}: its kind is {manifest['kind']}, which has no page")
+            raise InputError(
+                f"{folder}: its kind is {manifest['kind']}, and only runs and sweeps can be shown"
+            )
         entry = Entry(folder, str(manifest["config"]["model"]), group, name)
         if manifest["kind"] == "sweep":
             self.runs |= dict(self._runs_of(entry, manifest))
@@ -79,7 +81,9 @@ class _Listing:
         above = folder.parent.parent
         of_a_sweep = manifest.get("parameters") and folder.parent.name == RUNS
         if of_a_sweep and above.resolve() in self.seen:
-            self.problems.append(f"{above}: a sweep with no {MANIFEST}; its runs are listed singly")
+            self.problems.append(
+                f"{above}: a sweep with no {MANIFEST}; its runs are listed one by one"
+            )
 
     def _runs_of(self, sweep: Entry, manifest: dict[str, Any]) -> Iterator[tuple[str, Entry]]:
         key = key_of(sweep.folder)
@@ -153,9 +157,9 @@ class Catalogue:
             found.search(self._folder, self._folder, "Runs")
             if not (found.runs or found.sweeps or found.problems):
                 found.problems.append(
-                    f"{self._folder}: holds no run or sweep, down to {MOST_LEVELS} levels"
+                    f"{self._folder}: holds no run or sweep, searching {MOST_LEVELS} folders deep"
                 )
-        # Whoever names a folder to show has not offered all else that lies under --out.
+        # If a folder was named, only the page's own sessions are listed from --out.
         for folder in sorted(self._out.glob(_SESSIONS), reverse=True):
             if folder.is_dir():
                 found.search(folder, self._out, "Saved from the page")

@@ -25,7 +25,7 @@ _LONG_PROMPT = 32_000  # tokens: a new cap leaves room for a call of this size
 
 
 class CannotContinue(InputError):
-    """Not in this page. The command that can is given."""
+    """The page cannot continue this run. `command` does so in a terminal."""
 
     def __init__(self, reason: str, run: Run) -> None:
         super().__init__(f"{reason} In a terminal, this continues it:")
@@ -62,7 +62,7 @@ def changed_caps(before: RunConfig, now: RunConfig) -> list[str]:
 
 
 def higher_caps(budget: BudgetConfig | None, folder: Path, config: RunConfig) -> list[str]:
-    """Settings that leave the folder as much again as this budget."""
+    """Caps that allow this budget once more, on top of what the folder has spent."""
     calls, usd = 0, 0.0
     for run in sharing_a_budget(folder):
         spent = spent_in(run, config.roles)
@@ -79,8 +79,8 @@ def higher_caps(budget: BudgetConfig | None, folder: Path, config: RunConfig) ->
 def ways_past_the_budget(folder: Path, caps: list[str]) -> list[View]:
     return [
         {
-            "text": "The page cannot raise a cap. Either restart the server with a higher one, "
-            "as below, then reload this page and press Continue:",
+            "text": "The page cannot raise the budget. Restart coopsim serve with this added, "
+            "then reload this page and press Continue:",
             "command": " ".join(f"--set {cap}" for cap in caps),
         },
         {
@@ -113,7 +113,10 @@ def config_to_continue(run: Run, ours: RunConfig, offered: Mapping[str, Personal
             _as_served(settings[block], getattr(ours, block)) if stored.roles else None
         )
     if stored.roles and ours.llm is None:
-        reason = f"This run calls {stored.llm and stored.llm.model}, and this server has no llm."
+        reason = (
+            f"This run calls {stored.llm and stored.llm.model}, and this server has no "
+            "language model."
+        )
         raise CannotContinue(f"{reason} Restart it with the run’s --config.", run)
     config = config_from(settings).model_copy(update={"personalities": people})
     if change := difference(experiment(stored), experiment(config)):

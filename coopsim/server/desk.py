@@ -33,7 +33,7 @@ class Desk:
 
 
 class Desks:
-    """Those of the latest tabs that have gone. All are paused."""
+    """The desks of the tabs that closed most recently. All are paused."""
 
     def __init__(self) -> None:
         self._kept: dict[str, Desk] = {}

@@ -120,11 +120,13 @@ class Form:
             try:
                 self.set("population", json.loads(address["population"]))
             except (ValueError, RecursionError):
-                raise InputError("The address names personalities that are not offered.") from None
+                raise InputError(
+                    "This link names personalities that this server does not have."
+                ) from None
         for name in self.population.keys() - self.start.population.keys():
             if self.offered[name].policy:
                 raise InputError(
-                    f"{name} runs Python, so an address cannot choose it; add it here."
+                    f"{name} runs Python code, so a link cannot choose it; add it under Population."
                 )
 
     def set(self, key: str, value: Any) -> None:
@@ -151,7 +153,10 @@ class Form:
                 if k not in ("llm", "budget", *self._page.needs_llm)
             }
         for name in self.population.keys() - self.offered.keys():
-            raise InputError(f"population: the file of {name} is gone or has a fault")
+            raise InputError(
+                f"population: the file of {name} is missing or has a mistake; mend it, then "
+                "press Reset"
+            )
         for name in (name for name, share in self.population.items() if not str(share).strip()):
             raise InputError(f"The share of {name} is blank. Give it a number, or remove it.")
         for key in [key for key, value in values.items() if not str(value).strip()]:
@@ -223,7 +228,7 @@ class Form:
 
 
 def _type_of(field: FieldInfo) -> Any:
-    """Of its values, None apart."""
+    """The type of the field's values, leaving None aside."""
     options = get_args(field.annotation)
     found = options[0] if type(None) in options else field.annotation
     return get_args(found)[0] if get_origin(found) is Annotated else found

@@ -53,7 +53,7 @@ def serve(
                 server.run(sockets=[listener])
         finally:
             if workspace.config.llm:
-                print("Stopping, once the calls in flight are saved.", flush=True)
+                print("Stopping once the replies under way are saved.", flush=True)
             workspace.close()
 
 

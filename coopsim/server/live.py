@@ -99,11 +99,11 @@ class SessionPlayback(Playback):
             text, command = "For its report:", shlex.join(["coopsim", "report", str(folder)])
         elif session.caps:
             text, command = (
-                "This goes on, under a higher cap:",
+                "To continue it with a higher budget:",
                 resume_command(folder, *session.caps),
             )
         else:
-            text, command = "This takes it to its end:", resume_command(folder, *session.new_caps)
+            text, command = "To finish it:", resume_command(folder, *session.new_caps)
         self.notices.post(f"Saved in {folder}. {text}", command=command, link=link)
 
     def save(self) -> None:
@@ -229,7 +229,7 @@ class LivePlayback(SessionPlayback):
             raise Unsaved(self)
 
     def _take(self, steps: float) -> None:
-        if self.session.started or not self._fault:  # or the model is not that of the settings
+        if self.session.started or not self._fault:  # with a fault, the model has older settings
             super()._take(steps)
 
     def set(self, key: str, value: Any) -> None:

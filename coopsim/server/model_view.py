@@ -31,7 +31,7 @@ class ModelView(ABC):
     described: ClassVar[tuple[str, ...]] = ("seed",)  # keys shown beside a saved run
     described_with_llm: ClassVar[tuple[str, ...]] = ()
     animated: ClassVar[bool] = False
-    arrows: ClassVar[dict[str, float]] = {}  # how far they move a control, where that is unusual
+    arrows: ClassVar[dict[str, float]] = {}  # a control's increment, if not the usual one
     can_grow: ClassVar[bool] = False  # a later end changes none of the earlier steps
     rule_example: ClassVar[str] = ""  # for the page where a personality is written
     items_are_agents: ClassVar[bool] = False  # so that the list of agents opens the inspector

@@ -63,7 +63,10 @@ def show(model: CoopModel[Any], out: str | Path = "runs") -> Any:
     if not isinstance(model, CoopModel):
         raise InputError(f"show takes a model, such as SwarmModel(), not {type(model).__name__}")
     if not isinstance(model.datacollector, ArrayCollector):
-        raise InputError("the model's datacollector was replaced, and the view reads its own")
+        raise InputError(
+            "the model's datacollector was replaced, so it cannot be shown; keep the original "
+            "one, and add your reporters to it"
+        )
     view_of(model.kind).refuse_too_large(model.config, live=False)
     import_extra("ipyvue", "server")
     from coopsim.server.widget import App

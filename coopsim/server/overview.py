@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_LOOKS = 5.0
 
 
 class Overview:
-    """Measured aside, as that reads every run."""
+    """Measured on another thread, as that reads every run."""
 
     def __init__(self, workspace: Workspace, key: str, entry: Entry) -> None:
         self._workspace, self.key, self.entry = workspace, key, entry

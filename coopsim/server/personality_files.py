@@ -15,7 +15,7 @@ from coopsim.runs.folder.manifest import disk_faults, writing
 from coopsim.server.wording import View
 from coopsim.server.workspace import Workspace
 
-# There is none for `llm` or `policy`: the page names no address, key, model or code.
+# There is no field for `llm` or `policy`: the page names no address, key, model or code.
 FIELDS = ("name", "description", "persona", "traits", "rule", "scripted")
 _LONGEST = 20_000
 

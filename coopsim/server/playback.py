@@ -152,7 +152,7 @@ class Playback(ABC):
         """A live session goes on from here."""
 
     def animate(self, folder: Path, suffix: str) -> None:
-        """Export aside, since it takes some seconds."""
+        """Export on another thread, since it takes some seconds."""
         if suffix not in (".gif", ".mp4"):
             raise InputError("an animation is a .gif or an .mp4")
         page, waiting = self.page, f"Drawing the animation of {folder.name}…"

@@ -31,7 +31,7 @@ class Resumption(Recording):
             self._manifest = read_manifest(folder)
             if any(self._manifest[key] != left[key] for key in ("started", "updated", "step")):
                 raise InputError(
-                    f"{folder} has been written to from elsewhere; open it under Saved runs"
+                    f"{folder} was changed by another tab or command; open it under Saved runs"
                 )
             self._refuse_an_older_journal()
             self._note_changes()
@@ -70,6 +70,6 @@ class Resumption(Recording):
         ours = to_frame(self._model.datacollector.model_table()).reindex_like(stored).astype(float)
         if not np.allclose(stored, ours, equal_nan=True):
             raise InputError(
-                f"{self.folder} cannot be continued: its config and journal do not give its "
-                "stored tables, as when a model was changed by hand"
+                f"{self.folder} cannot be continued: its settings and stored replies do not "
+                "give its stored tables, as when a model was changed by hand"
             )

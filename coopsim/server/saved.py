@@ -58,7 +58,9 @@ class SavedPlayback(Playback):
             return
         alike = bool(self._chosen) and entry.model == self._chosen[0].entry.model
         if side and not alike:
-            raise InputError("Only runs of one model can be shown side by side.")
+            raise InputError(
+                "Only runs of the same kind, such as two swarms, can be shown side by side."
+            )
         self._overview = None
         if side:
             self._chosen[1:] = [_OpenedRun(key, entry)]
@@ -98,7 +100,7 @@ class SavedPlayback(Playback):
         super().go(address)
 
     def _open_the_first(self, entries: dict[str, Entry]) -> None:
-        """Of a sweep, its first two conditions. Of the recorded studies, some reasoning."""
+        """Open a sweep's first two conditions, or a recorded study with an agent's reasoning."""
         key, first = next(iter(entries.items()))
         if first.is_recorded:
             inviting = (k for k, e in entries.items() if view_of(e.model).first_item is not None)
@@ -147,7 +149,7 @@ class SavedPlayback(Playback):
         run = source.run
         return view | {
             "facts": list(({"sweep": entry.group} if entry.sweep else {}).items()) + _facts(source),
-            "status": {"running": "being written, or killed"}.get(run.status, run.status),
+            "status": {"running": "still running, or ended abruptly"}.get(run.status, run.status),
             "message": run.manifest.get("message"),
             "report": self.workspace.reports.view(choice.key, entry),
             "recorded": entry.is_recorded,

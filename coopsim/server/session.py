@@ -34,7 +34,7 @@ def new_model(config: RunConfig, workspace: Workspace) -> CoopModel[Any]:
 
 
 class Session:
-    """One that calls a backend is recorded in a run folder from its first call on.
+    """A session that calls a backend is recorded in a run folder from its first call on.
 
     The folder is locked only while steps are taken, so a terminal can take over at any pause.
     """

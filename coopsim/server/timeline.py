@@ -57,7 +57,7 @@ class Timeline(ABC):
     settings: RunConfig
     config: dict[str, Any]
     notes: list[str]
-    last_step: int  # that can be read; -1 before anything is written
+    last_step: int  # the last that can be read; -1 before anything is written
 
     @abstractmethod
     def rows(self, step: int) -> Rows:
@@ -145,15 +145,20 @@ class LiveTimeline(Timeline):
 
 @contextmanager
 def _plainly(folder: Path) -> Iterator[None]:
-    """Say what is damaged, and not what the library that read it made of that."""
+    """Name the damaged file, in place of the error of the library that read it."""
     try:
         yield
     except CoopsimError as error:
         if found := re.match(r"(.*\.parquet): cannot be read", str(error)):
-            raise InputError(f"{found[1]} is damaged; coopsim replay can rebuild it.") from None
+            raise InputError(
+                f"{found[1]} is damaged. To rebuild it, delete it and give the study’s folder to "
+                "coopsim run."
+            ) from None
         raise
     except (LookupError, TypeError, ValueError, AttributeError, OSError):
-        raise InputError(f"{folder} is damaged: its files do not fit one another.") from None
+        raise InputError(
+            f"{folder} is damaged: its files do not fit one another. Restore it from a copy."
+        ) from None
 
 
 class SavedTimeline(Timeline):

@@ -58,7 +58,7 @@ def _call_view(call: dict[str, Any]) -> View:
     if call["finish"] != "stop" and not call["exact"]:
         facts.append("cut off at max_tokens" if call["finish"] == "length" else "blocked")
     if call["merged_turns"]:
-        facts.append("turns were merged for the server")
+        facts.append("the prompt’s messages were merged to suit the model")
     return {
         "role": call["role"],
         "attempt": call["attempt"],
@@ -82,5 +82,5 @@ def _verdict(call: dict[str, Any]) -> str:
     if call["role"] == "verifier":
         return {True: "good", False: "bad", None: "unreadable"}[reading.get("good")]
     if call["role"] == "extractor":
-        return str(reading.get("label") or "no letter")
+        return str(reading.get("label") or "no choice")
     return ""

@@ -57,7 +57,9 @@ class Workspace:
         if study.is_sweep:
             first = ", ".join(f"{k} = {v}" for k, v in study.cells[0].parameters.items())
             which = f" ({first})" if first else ""
-            self.notes.append(f"The config is a sweep. The live view starts from run 1{which}.")
+            self.notes.append(
+                f"The config is a sweep. The page starts with the settings of its first run{which}."
+            )
         self.config = study.cells[0].config
         self.budget = self._budget_for(self.config)  # a cap of the server's own is in no config
         check_budget(self.config.model_copy(update={"budget": self.budget}))
@@ -97,7 +99,7 @@ class Workspace:
         )
         self.notes.append(
             f"The config sets no budget, so this server stops at {cap}. "
-            f"For another cap, start it with --set budget.{key}=N."
+            f"For another limit, start it with --set budget.{key}=N."
         )
         return budget
 
@@ -148,7 +150,7 @@ class Workspace:
         return claim(self.out, f"{name}-{time.strftime('%Y%m%d-%H%M%S')}", suffix)
 
     def start(self, work: Callable[[], None]) -> None:
-        """Run this aside. The server waits for it before it exits."""
+        """Run this on a thread. The server waits for it before it exits."""
         thread = threading.Thread(target=work, name="coopsim-view", daemon=True)
         with self._lock:
             thread.start()

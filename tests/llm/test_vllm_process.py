@@ -90,7 +90,7 @@ def start(model):
 
 def interrupt(job, number=signal.SIGINT):
     os.killpg(job.pid, number)
-    assert any("Stopping once the calls in flight are saved" in line for line in job.stderr)
+    assert any("Stopping once the replies under way are saved" in line for line in job.stderr)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

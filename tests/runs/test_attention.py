@@ -305,5 +305,5 @@ def test_a_dry_run_counts_the_passes_and_shows_the_character(config, finished, n
     text = describe_attention_plan(config | settings, knockout=True, bands=1)
     assert f"{logged(finished.path)} forward passes" in text
     assert text.count("You are calm.") == 2
-    with pytest.raises(InputError, match="not the swarm"):
+    with pytest.raises(InputError, match="not in swarm"):
         describe_attention_plan({"model": "swarm", "llm": config["llm"]})

@@ -50,7 +50,7 @@ def test_attention_is_read_after_an_empty_thought(template, architecture, tmp_pa
     assert study.knockout.filter(like="mass_").min().min() > 0.99
     assert len(study.saliency) == 4 * 3
     summary = describe_attention(study)
-    assert ("empty thought" in summary) == (template == "unprompted")
+    assert ("thinking was closed at once" in summary) == (template == "unprompted")
     assert ("2026-01-01" in summary) == (template == "switch")
     assert "no thinking before it" in summary
 

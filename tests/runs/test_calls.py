@@ -211,7 +211,7 @@ def test_merged_turns_are_recorded_and_told(server, out):
     refusal = error(400, "Conversation roles must alternate")
     server.faults = lambda body: refusal if len(body["messages"]) > 2 else None
     outcome = coopsim(*run_arguments(dyadic(server.llm(retries=0)), out))
-    assert "20 prompts had their turns merged" in outcome.out
+    assert "20 prompts had their messages merged" in outcome.out
     assert list(load_run(out).calls.merged_turns) == [True] * 20
 
 

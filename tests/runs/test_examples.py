@@ -55,7 +55,7 @@ def test_examples_overwrite_nothing(obstacle, tmp_path):
     else:
         own.write_text("mine")
     refused = coopsim("examples", "--out", tmp_path)
-    assert refused.status == 2 and "swarm-laptop: holds something else" in refused.complaint
+    assert refused.status == 2 and "swarm-laptop: holds something other" in refused.complaint
     assert list(tmp_path.iterdir()) == [own]
 
 

@@ -71,8 +71,8 @@ def test_ray_without_a_cluster_is_the_local_executor(out, monkeypatch, address):
     arguments = run_arguments(swarm(None, trials=2), out)
     outcome = coopsim(*arguments, "--executor", "ray", "--workers", "1")
     assert (outcome.status, load_run(out).status) == (0, "complete")
-    assert "local executor" in outcome.err
-    assert "local executor" in load_run(out).manifest["notes"][0]
+    assert "on this machine without Ray" in outcome.err
+    assert "on this machine without Ray" in load_run(out).manifest["notes"][0]
     assert stand_in.mock_calls == [mock.call.is_initialized()]
 
 

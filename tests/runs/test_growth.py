@@ -65,7 +65,7 @@ def test_growth_reuses_every_call(server, out, kind, pilot, grown):
         ({"steps": 4, "radius": 9}, "radius was 50.0 and is now 9.0"),
         ({"steps": 4, "trials": 1}, "leaves out memory_length-0_trial-2"),
         ({"steps": 4, "sweep.memory_length": [0]}, "leaves out memory_length-2_trial-1"),
-        ({"sweep.radius": [9, 10]}, "radius was 50.0 and is now 9.0; list the value"),
+        ({"sweep.radius": [9, 10]}, "radius was 50.0 and is now 9.0; also list the value"),
         ({"sweep.radius": [9, 50], "mutation": 0}, "mutation was 0.03"),
         ({"sweep": {"radius": [9, 50], "memory_length": [0]}}, "'memory_length': 2}, which this"),
     ],

@@ -63,7 +63,7 @@ def test_a_killed_run_whose_manifest_counts_no_calls_is_judged_by_its_steps(out)
     stop_at(25, swarm(SCRIPT), out)
     edit_manifest(out, status="running", usage={"calls": 0})
     (out / "calls.sqlite").write_bytes(b"")
-    with pytest.raises(InputError, match="answers 0 steps with 0 calls, and 2 were taken"):
+    with pytest.raises(InputError, match="0 calls, enough for 0 of the 2 steps taken"):
         run(swarm(SCRIPT), out, **QUIET)
 
 

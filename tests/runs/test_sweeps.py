@@ -75,7 +75,7 @@ def test_report_merges_shards_that_count_from_0(tmp_path):
 
 
 def test_shards_need_a_seed_and_take_their_part_of_the_budget(tmp_path, server):
-    with pytest.raises(InputError, match="seed: shards need one"):
+    with pytest.raises(InputError, match="seed: --shard needs one"):
         sweep(tmp_path, shard="1/2", seed=None)
     for shard, made in (("1/3", 10), ("2/3", 20), ("2/3", 20), ("3/3", 30)):
         with pytest.raises(RunStopped, match="this shard has 1/3"):

@@ -160,7 +160,7 @@ def test_pause_answers_during_a_slow_call_and_closing_the_tab_stops_the_calls(pa
         until(lambda: len(site.llm.calls) == 3)
         began = time.monotonic()
         press(page, "Pause")
-        shows(page, "The calls in flight will be kept")
+        shows(page, "Replies to calls already sent will be kept")
         waits.append(time.monotonic() - began)
     assert min(waits) < 1
     assert not site.llm.answered
@@ -301,12 +301,12 @@ def test_a_real_models_run_outlasts_an_outage_a_spent_budget_and_a_restart(page,
             press(page, "Play")
             shows(page, "warming up. The next try is in")
             relay.faults = None
-            shows(page, "The page cannot raise a cap")
+            shows(page, "The page cannot raise the budget")
             higher = page.locator(".way pre").first.inner_text().split()
             clock, paid = page.locator(".clock").inner_text(), len(relay.answered)
             assert 2 <= paid < 4
             page.reload()
-            shows(page, "The page cannot raise a cap")
+            shows(page, "The page cannot raise the budget")
             assert page.locator(".clock").inner_text() == clock
         with serving(*arguments, *higher, **place):
             press(page, "Refresh now")

@@ -106,7 +106,7 @@ def test_a_continued_run_takes_no_address_or_code_from_its_folder(open_tab, serv
             run(study, tmp_path / "given" / "run", **QUIET)
         key = key_of(tmp_path / "given" / "run")
         for settings, words in [
-            ({"budget": {"calls": 50}}, "this server has no llm"),
+            ({"budget": {"calls": 50}}, "this server has no language model"),
             ({"llm": server.llm()}, "was given none"),
             ({"llm": server.llm(model="another"), "budget": {"calls": 50}}, "llm.model was"),
         ]:
@@ -153,7 +153,7 @@ def test_the_offered_command_goes_past_a_spent_budget(open_tab, server, budget):
     assert notice(tab, "Saved in")["command"] == command
     assert calling.coopsim(*shlex.split(command)[1:], "--no-report").status == 0
     assert (load_run(activity["folder"]).status, len(server.calls)) == ("complete", 30)
-    assert "from elsewhere" in take_steps(tab, 1)["activity"]["error"]
+    assert "by another tab or command" in take_steps(tab, 1)["activity"]["error"]
     assert load_run(activity["folder"]).status == "complete"
 
 

@@ -186,7 +186,7 @@ def test_the_inspector_states_the_rule_truly_and_remembers_the_absent(open_tab):
         for other, games in absent.items():
             assert [tuple(game.values())[:3] for game in games] == [g[:3] for g in seen[other]]
     assert any(agent["absent"]["opponents"] for agent in agents)
-    assert "in any of its last 3 games" in agents[0]["decider"]
+    assert "in any of their last 3 games with this agent" in agents[0]["decider"]
     model.step()
     foretold = [agent["outlook"].endswith("cooperate.") for agent in agents]
     assert foretold == model.moves.cooperate.tolist()

@@ -83,7 +83,8 @@ def test_a_damaged_run_has_a_notice_in_its_place_which_clears(open_tab, tmp_path
     assert "damaged" in tab.view()["library"]["problems"][0]
     view = tell(tab, "choose", side=1, key=key_of(tmp_path / "c"))
     faults = [each["fault"] for each in view["library"]["chosen"]]
-    assert faults == [f"{table} is damaged; coopsim replay can rebuild it.", ""]
+    way_on = "To rebuild it, delete it and give the study’s folder to coopsim run."
+    assert faults == [f"{table} is damaged. {way_on}", ""]
     assert (view["library"]["names"], len(view["stage"]["panels"])) == (["c"], 1)
     assert not view["notices"]
     table.write_bytes(whole)
@@ -116,7 +117,7 @@ def test_what_is_not_listed_is_named_and_deeper_runs_are_found(open_tab, tmp_pat
     ]
     assert [problem.removeprefix(f"{given}/") for problem in library["problems"]] == [
         "bare: holds a run’s files, but no manifest.json",
-        "headless: a sweep with no manifest.json; its runs are listed singly",
+        "headless: a sweep with no manifest.json; its runs are listed one by one",
         "holed/runs/trial-2: holds a run’s files, but no manifest.json",
     ]
 

@@ -69,7 +69,7 @@ def test_unreadable_replies_are_counted_and_scripts_are_named(open_tab):
     population = {"big-five": 3, "always-defect": 1}
     tab = open_tab({"n_agents": 4, "llm": llm, "population": population, "mutation": 0})
     view = take_steps(tab, 2)
-    assert stats(view)["unreadable of 6 replies"] == "6"
+    assert stats(view)["unreadable of 6 decisions"] == "6"
     assert view["stage"]["panels"][0]["decided_by"] == "a test script and rules"
     agents = [tell(tab, "select", item=agent_id)["inspector"] for agent_id in range(1, 5)]
     (ruled,) = [agent for agent in agents if agent["by_rules"]]

@@ -1,4 +1,4 @@
-"""`--cooperation`: the matrix, from a run or a file, that a condition's saliency is set against."""
+"""`--cooperation`: the cooperation rates, from a run or a file, to correlate saliency with."""
 
 import json
 from pathlib import Path
@@ -32,7 +32,8 @@ def find_cooperation(path: Path | None, plan: AttentionPlan, *, alone: bool) -> 
     covered = len(games.merge(long_form(found.matrix).dropna()))
     if covered < _FEWEST_GAMES:
         raise InputError(
-            f"--cooperation {path}: it has {covered} of the config's games, too few to correlate"
+            f"--cooperation {path}: it has {covered} of the config's games, too few to correlate; "
+            f"give data with at least {_FEWEST_GAMES}"
         )
     if covered < len(games):
         found.notes.append(f"cooperation is known for only {covered} of {len(games)} games.")
@@ -42,7 +43,10 @@ def find_cooperation(path: Path | None, plan: AttentionPlan, *, alone: bool) -> 
 def _check_payoffs(path: Path, plan: AttentionPlan, **theirs: float | None) -> None:
     for name, ours in plan.config.payoffs:
         if theirs[name] not in (None, ours):
-            raise InputError(f"--cooperation {path}: its {name} is {theirs[name]:g}, not {ours:g}")
+            raise InputError(
+                f"--cooperation {path}: its {name} is {theirs[name]:g}, not {ours:g} as in the "
+                "config; give data with the same payoffs"
+            )
 
 
 def _from_file(path: Path, plan: AttentionPlan, alone: bool) -> Cooperation:
@@ -51,7 +55,7 @@ def _from_file(path: Path, plan: AttentionPlan, alone: bool) -> Cooperation:
     data = read_cooperation(path)
     _check_payoffs(path, plan, R=data.R, P=data.P)
     notes = [f"{path.name}: {note}" for note in data.notes]
-    notes += [] if alone else [f"every condition is set against the same file, {path.name}."]
+    notes += [] if alone else [f"every condition is compared with the same file, {path.name}."]
     return Cooperation(data.matrix, path.name, notes)
 
 
@@ -74,7 +78,10 @@ def _from_runs(path: Path, plan: AttentionPlan, alone: bool) -> Cooperation:
         if len(own[0]) < len(decisions[0]):
             notes.append("only the language model's decisions count, not the other players'.")
     else:
-        own, notes = decisions, ["no language model took the decisions that give the cooperation."]
+        own, notes = (
+            decisions,
+            ["the cooperation rates come from decisions that no language model took."],
+        )
     rates = pool_rates([game_rates(rows) for rows in own])
     origin = f"{path.resolve().name}, stage {config['stage']}" if config["llm"] else path.name
     origin += f", {len(trials)} trials" if len(trials) > 1 else ""
@@ -113,6 +120,4 @@ def _differences(run: Run, plan: AttentionPlan) -> list[str]:
     }
     pairs["outcome_order"] = (theirs["outcome_order"], ours["outcome_order"])
     changes = (difference(*pair, (key,)) for key, pair in pairs.items())
-    return [
-        f"this study differs from the run that gives its cooperation: {c}." for c in changes if c
-    ]
+    return [f"this study differs from the run that --cooperation names: {c}." for c in changes if c]

@@ -57,7 +57,7 @@ def load_attention(path: str | Path) -> AttentionStudy:
     folder = Path(path).expanduser()
     manifest = read_manifest(folder)
     if manifest["kind"] != KIND:
-        raise InputError(f"{folder}: its kind is {manifest['kind']}, not {KIND}")
+        raise InputError(f"{folder}: not an attention study (its kind is {manifest['kind']})")
     if manifest["status"] != "complete":
         raise InputError(f"{folder}: unfinished; run its coopsim attention command again")
     return AttentionStudy(folder, manifest)

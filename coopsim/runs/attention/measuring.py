@@ -18,7 +18,7 @@ Work = list[tuple[AttentionPlan, list[Pass]]]
 
 
 def model_key(llm: Mapping[str, Any]) -> str:
-    """Under this key the log describes the weights that its passes ran on."""
+    """The log's key for the description of the weights that its passes ran on."""
     return "model " + json.dumps([llm[key] for key in ("model", "revision", "dtype")])
 
 

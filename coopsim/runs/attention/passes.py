@@ -59,7 +59,7 @@ def tokenize(
 def band_layers(band: tuple[int, int], layers: int) -> range:
     index, bands = band
     if bands > layers:
-        raise InputError(f"--bands {bands}: the model has only {layers} layers")
+        raise InputError(f"--bands {bands}: the model has only {layers} layers; ask for fewer")
     return range(index * layers // bands, (index + 1) * layers // bands)
 
 
@@ -73,7 +73,10 @@ def control_positions(prompt: Tokenized, payoff: str, letters: set[int], seed: i
     ]
     count = len(prompt.every[payoff])
     if len(words) < count:
-        raise InputError("prompts: too few tokens stand between the payoffs to draw a control from")
+        raise InputError(
+            "prompts: too few tokens stand between the payoffs for --knockout, which blocks as "
+            "many other tokens as a control; write the outcomes as sentences"
+        )
     return sorted(np.random.default_rng(seed).choice(words, count, replace=False).tolist())
 
 
@@ -99,7 +102,7 @@ def measure(
 
 
 def prompt_notes(tokenizer: Any, plan: AttentionPlan) -> list[str]:
-    """On what the chat template adds to the condition's prompts."""
+    """Notes on what the chat template adds to the condition's prompts."""
     thinking, date = plan.wording(tokenizer)
     turns, raw = plan.prompt(next(plan.passes())).messages, plan.llm.chat_format
     request = Request(turns, 0, 1, 0, chat_format=raw, thinking=thinking)
@@ -109,8 +112,8 @@ def prompt_notes(tokenizer: Any, plan: AttentionPlan) -> list[str]:
     )
     if used != off:
         notes.append(
-            "this folder was begun with the model about to think, and keeps those prompts. To read "
-            "the token before its answer, choose another --out."
+            "this folder was begun with the model about to think, so attention is read before its "
+            "thinking. To read it just before the answer, choose another --out."
         )
     return notes
 

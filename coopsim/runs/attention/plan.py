@@ -57,12 +57,16 @@ def _character(config: DyadicConfig) -> tuple[dict[str, float], str | None]:
     """The traits and persona in the prompt. A game has one prompt, so all players must agree."""
     if any(personality.llm for personality in config.prompted):
         raise InputError(
-            "population: attention is measured on the study's llm, not a personality's"
+            "population: attention is measured on the study's llm, not a personality's; remove "
+            "the personality's own llm block"
         )
     roster = Roster(config)
     players = [place for place in range(roster.size) if roster.decided_by[place] == "llm"]
     if not players:
-        raise InputError("population: the language model decides for nobody in it")
+        raise InputError(
+            "population: the language model decides for nobody in it; use a personality that it "
+            "plays, such as unspecified"
+        )
     first, *others = ((dict(roster.traits_of(place)), roster.persona[place]) for place in players)
     if any(other != first for other in others):
         raise InputError(
@@ -77,10 +81,13 @@ class AttentionPlan:
         """`bands` asks for the knock-out, which needs the exact probabilities too."""
         config = cell.config
         if not isinstance(config, DyadicConfig):
-            raise InputError("model: attention is studied in the dyadic games, not the swarm")
+            raise InputError(
+                f"model: attention is studied in the dyadic games, not in {config.model}; use a "
+                "config with model: dyadic"
+            )
         if config.llm is None or config.llm.backend not in ("transformers", "vllm"):
             raise InputError(
-                "llm: attention needs a Hugging Face model in this process, as with "
+                "llm: attention needs a Hugging Face model that coopsim loads itself, as with "
                 "--set 'llm={backend: transformers, model: NAME}'"
             )
         self.config, self.llm, self.parameters = config, config.llm, cell.parameters
@@ -114,7 +121,7 @@ class AttentionPlan:
         self._edition, self._started = edition, started
 
     def refuse_other_offers(self) -> None:
-        """Of a new folder. One that was begun goes on."""
+        """Check the answers that the prompts offer. Only a new folder is checked."""
         for stage in self.stages:
             check_offers(self.config.prompts, self.config.prompts.asking(stage))
 
@@ -125,16 +132,25 @@ class AttentionPlan:
         turns = getattr(self.config.prompts, stage)
         for part, value in zip(("traits", "persona"), self._character, strict=True):
             if value and part not in turn_placeholders(turns):
-                raise InputError(f"prompts: {stage} never shows the player's {{{{ {part} }}}}")
+                raise InputError(
+                    f"prompts: {stage} never shows the player's {{{{ {part} }}}}; add it to "
+                    "that prompt"
+                )
         prompts = DyadicPrompts(self.config.prompts, turns)
         if self.config.outcome_order == "balanced":
             game = self.games[0]
             if prompts.player(game, "A") == prompts.player(game, "A", cooperation_first=False):
-                raise InputError(f"prompts: {stage} reads the same in both orders of the outcomes")
+                raise InputError(
+                    f"prompts: {stage} reads the same in both orders of the outcomes; set "
+                    "outcome_order to fixed"
+                )
         _, mentions = prompts.player_with_mentions(self.games[0], "A", *self._character)
         for payoff in Game._fields:
             if not any(mention.own and mention.payoff == payoff for mention in mentions):
-                raise InputError(f"prompts: {stage} never prints {{{{ own.{payoff} }}}}")
+                raise InputError(
+                    f"prompts: {stage} never prints {{{{ own.{payoff} }}}}, so attention to it "
+                    "cannot be measured; add it to that prompt"
+                )
         return prompts
 
     @property

@@ -165,11 +165,15 @@ def _describe_condition(
     first = log.get(plan.key(next(plan.passes())))
     notes += log.get(notes_key(plan)) or []
     if first.get("silenced"):
-        notes.append("the model was about to think, and was handed an empty thought.")
+        notes.append(
+            "the model was about to think, so its thinking was closed at once to read its answer."
+        )
     if plan.llm.thinking == "on":
         notes.append("llm.thinking is on, but attention is read with no thinking before it.")
     if first["merged_turns"]:
-        notes.append("the model's chat template refuses the turns, so they were merged.")
+        notes.append(
+            "the model does not accept the prompt as separate messages, so they were merged."
+        )
     if model["dtype"] != "float32" and plan.exact:
         notes.append(
             f"rounding in {model['dtype']} can move a probability by a few hundredths. For small "
@@ -213,9 +217,11 @@ def describe_attention(study: AttentionStudy) -> str:
             f"cooperation from {condition['cooperation']}"
             + (f"; the two answers hold {mass:.0%} of the probability" if mass == mass else "")
         )
-        if not fresh:  # which would have these among its warnings
+        if not fresh:  # a fresh report has these among its warnings
             if mass < LOW_LETTER_MASS:
-                lines.append("    Warning: the model meant to write something else than an answer.")
+                lines.append(
+                    "    Warning: the model meant to write something other than an answer."
+                )
             lines += [f"    {note}" for note in condition["notes"]]
     lines += describe_warnings(report) if fresh else []
     last = f"Report: {report}" if fresh else f"For a report: coopsim report {study.path}"

@@ -33,8 +33,8 @@ _SHARED = {
     "prompt": "What was sent, with [system], [user] or [assistant] before each turn",
     "reply": "What came back, without any thinking",
     "thinking": "What the model thought before its reply",
-    "thinking_asked": "Whether it was told to think; missing if left to its habit",
-    "reading": "What was made of the reply, as JSON; {} if it was unreadable",
+    "thinking_asked": "Whether it was told to think; missing if left to its default",
+    "reading": "The decision that was read from the reply, as JSON; {} if it was unreadable",
     "calls.model": "The model that really answered",
     "finish": "stop, length (cut off at max_tokens) or blocked",
     "input_tokens": "Tokens sent, cached ones included",
@@ -50,9 +50,9 @@ _SHARED = {
     "temperature": "The sampling temperature",
     "max_tokens": "The most tokens that the reply could have",
     "calls.seed": "The sampling seed of this call",
-    "schema": "The JSON schema that the reply was held to",
-    "choices": "The answers that the reply was held to, as JSON",
-    "exact": "Whether probabilities were read in place of a sample",
+    "schema": "The JSON schema that the reply had to follow",
+    "choices": "The only answers that the reply could give, as JSON",
+    "exact": "Whether the answers' probabilities were read, instead of sampling one answer",
     "chat_format": "The chat template, if the config gave one",
 }
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 
 class ExportParts:
-    """As it stands, for a model whose agent table names each row's partner, or has no network."""
+    """These defaults suit a model whose agent table has `partner_id`, or that has no network."""
 
     # By column, or by table and column where it matters, as in "model.cooperation_rate".
     meanings: ClassVar[Mapping[str, str]] = {}

@@ -137,7 +137,10 @@ def _ours(out: Path) -> set[str]:
 def _refuse_strangers(out: Path, names: Iterable[str]) -> None:
     for name in sorted({*names} - _ours(out)):
         if (out / name).exists() or (out / name).is_symlink():
-            raise InputError(f"{out / name}: not written by an export; choose another --out")
+            raise InputError(
+                f"{out / name}: not written by an export, so it will not be replaced; choose "
+                "another --out"
+            )
 
 
 def _move_into_place(draft: Path, out: Path) -> list[Path]:

@@ -116,7 +116,10 @@ class Run(_Folder):
 
     def _journal(self) -> "closing[Journal]":
         if self.manifest["models_answered"] and not (self.path / JOURNAL).exists():
-            raise InputError(f"{self.path / JOURNAL}: missing")
+            raise InputError(
+                f"{self.path / JOURNAL}: missing, so the calls cannot be read; restore it "
+                "from a copy"
+            )
         return open_journal(self.path)
 
     def usage_by_agent(self) -> pd.DataFrame:
@@ -181,7 +184,7 @@ class Sweep(_Folder):
         for key in wanted.keys() - known.keys():
             raise InputError(f"where: the sweep does not vary {key}" + suggest(key, known))
         if not any(wanted.items() <= each.items() for each in self.planned.values()):
-            raise InputError(f"where: no run has {wanted}")
+            raise InputError(f"where: no run has {wanted}; the sweep's .planned lists its runs")
         read = partial(Run.read_calls, step=step, agent_id=agent_id, columns=columns)
         return self._stack(read, unfinished=True, where=wanted)
 
@@ -229,5 +232,8 @@ def load_run(path: str | Path) -> Run | Sweep:
     folder = Path(path).expanduser()
     manifest = read_manifest(folder)
     if manifest["kind"] not in ("run", "sweep"):
-        raise InputError(f"{folder}: its kind is {manifest['kind']}, not run or sweep")
+        raise InputError(
+            f"{folder}: its kind is {manifest['kind']}, not run or sweep; name a folder that "
+            "coopsim run wrote"
+        )
     return (Run if manifest["kind"] == "run" else Sweep)(folder, manifest)

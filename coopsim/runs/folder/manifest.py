@@ -116,7 +116,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"{FORMAT_VERSION}; upgrade coopsim"
         )
     if not complete:
-        raise InputError(f"{path}: damaged, or not one of coopsim's manifests")
+        raise InputError(
+            f"{path}: damaged, or not one of coopsim's manifests; restore it from a copy"
+        )
     return manifest
 
 
@@ -140,7 +142,7 @@ def earlier_manifest(folder: Path, kind: str) -> dict[str, Any] | None:
 
 
 def lock_purposes(folder: Path, start: str) -> list[str]:
-    """Of the locks that are held here, or once were."""
+    """The `purpose` of each lock that is held in this folder, or once was."""
     return [path.name.removeprefix(_LOCK) for path in folder.glob(f"{_LOCK}{start}*")]
 
 

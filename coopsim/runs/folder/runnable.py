@@ -50,8 +50,8 @@ def _from_manifest(sweep: Sweep, overrides: Mapping[str, Any]) -> Study:
             keys[: len(setting.keys)] == setting.keys for keys in swept
         ):
             raise setting.fault(
-                f"{sweep.path} has no {CONFIG} that says how this varies; run the study's own "
-                f"config with --out {sweep.path}"
+                f"{sweep.path} has no {CONFIG}, so --set cannot change what it sweeps; run the "
+                f"study's own config with --out {sweep.path}"
             )
     cells: dict[str, SweepCell] = {}
     for stored in sweep.manifest["cells"]:

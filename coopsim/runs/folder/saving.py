@@ -1,4 +1,4 @@
-"""Keeping what was made by hand: a live model as a run folder, and a config as short YAML."""
+"""Saving a live model as a run folder, and a config as short YAML."""
 
 import io
 import itertools
@@ -85,7 +85,7 @@ def config_yaml(config: RunConfig) -> str:
 
 
 def claim(parent: Path, name: str, suffix: str = "") -> Path:
-    """Create an empty folder, or with a suffix a file, under a name that nothing has yet."""
+    """Create an empty folder under an unused name. With a suffix, create a file."""
     with disk_faults(parent):
         parent.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):
@@ -113,8 +113,8 @@ class Recording:
             raise InputError(f"{folder}: already holds something; choose another folder")
         if not isinstance(model.datacollector, ArrayCollector):
             raise InputError(
-                "the model's datacollector was replaced, so it has no tables to save; add "
-                "reporters to its own instead"
+                "the model's datacollector was replaced, so it has no tables to save; keep the "
+                "original one, and add your reporters to it"
             )
         self.folder, self._model = folder, model
         digests = policy_digests(model.config)
@@ -177,7 +177,8 @@ def save_run(model: CoopModel[Any], folder: str | Path) -> Path:
     if model.steps > model.config.last_step:
         raise InputError(
             f"the model has taken {model.steps} steps, and its config ends at "
-            f"{model.config.last_step}; no run of that config would give these tables"
+            f"{model.config.last_step}, so it could not be replayed; build the model with a "
+            "later end"
         )
     recording = Recording(model, Path(folder).expanduser())
     try:

@@ -48,8 +48,8 @@ def has_tables(folder: Path) -> bool:
 
 def damaged(path: Path, fault: str) -> InputError:
     return InputError(
-        f"{path}: {fault}; to rebuild it from the journal, delete it, and give the study's "
-        "folder to coopsim run or coopsim replay"
+        f"{path}: {fault}; to rebuild it from the journal of stored replies, delete it and give "
+        "the study's folder to coopsim run or coopsim replay"
     )
 
 

@@ -29,7 +29,7 @@ class MatchExport(ExportParts):
         "attempts": "Number of replies that the decision took",
         "message": "What the agent sent its partner",
         "p_cooperate": "With exact: the probability of C, from which strategy is drawn",
-        "letter_mass": "With exact: the probability that the two answers hold together",
+        "letter_mass": "With exact: the probability of the two answers, added together",
         "calls.attempt": "Which attempt at the decision; with exact, which way of showing the game",
         "agents.status": "ok, truncated, unresolved, or one_letter if an answer was not scored",
     }

@@ -47,12 +47,14 @@ def export_animation(folder: Path, out: Path, *, fps: int = 15, every: int = 1) 
 def _swarm_run(folder: Path) -> Run:
     run = load_run(folder)
     if run.config["model"] != "swarm":
-        raise InputError(f"{folder}: holds {run.config['model']} games; only a swarm is animated")
+        raise InputError(
+            f"{folder}: a run of the {run.config['model']} model; only a swarm is animated"
+        )
     if not isinstance(run, Run):
         example = run.path / RUNS / next(iter(run.planned))
         raise InputError(f"{folder}: a sweep; name one of its runs, such as {example}")
     if run.model_vars.empty:
-        raise InputError(f"{folder}: no step has been written yet")
+        raise InputError(f"{folder}: no step has been written yet; resume it with coopsim run")
     return run
 
 

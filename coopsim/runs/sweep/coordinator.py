@@ -36,8 +36,8 @@ from coopsim.runs.vetting import vet
 # After this many runs in a row fail with no call answered, the rest would too.
 _HOPELESS = 12
 _NO_CLUSTER = (
-    "RAY_ADDRESS names no Ray cluster, so the local executor ran the sweep. "
-    "RAY_ADDRESS=auto joins one that was started on this machine."
+    "RAY_ADDRESS names no Ray cluster, so the sweep ran on this machine without Ray. "
+    "Set RAY_ADDRESS=auto to join a cluster that was started here."
 )
 
 

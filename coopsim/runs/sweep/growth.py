@@ -83,14 +83,14 @@ def _successor(
     candidates = [cell for cell in study.cells if parameters.items() <= cell.parameters.items()]
     if not candidates:
         raise InputError(
-            f"{folder} has runs with {dict(parameters)}, which this study leaves out; list them "
-            "too while adding to what varies, or choose another --out"
+            f"{folder} has runs with {dict(parameters)}, which this study leaves out; keep those "
+            "values in the sweep when you add a key to it, or choose another --out"
         )
     changes = [change_but_length(config, cell.config) for cell in candidates]
     if all(changes):
         new = [key for key in candidates[0].parameters if key not in parameters]
         fixed = (c for c in changes if c and not any(c.startswith(f"{key} ") for key in new))
-        advice = "list the value that its runs had, or " if new else ""
+        advice = "also list the value that its runs had, or " if new else ""
         raise InputError(
             f"{folder} holds another experiment: {next(fixed, changes[0])}; {advice}choose "
             "another --out"

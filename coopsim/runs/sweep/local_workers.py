@@ -158,7 +158,12 @@ def _in_processes(runs: Sequence[PlannedRun], work: SweepWork, count: int) -> It
             if future.exception() and work.stop.is_set():  # the signal came while it was starting
                 yield planned.name, Interrupted()
             elif future.exception():
-                yield planned.name, CoopsimError("its worker process died, perhaps out of memory")
+                yield (
+                    planned.name,
+                    CoopsimError(
+                        "its worker process died, perhaps out of memory; try fewer --workers"
+                    ),
+                )
             else:
                 idle.append(pool)
                 yield future.result()

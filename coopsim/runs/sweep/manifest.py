@@ -111,7 +111,8 @@ def _refuse_renamed_cells(study: Study, folder: Path, earlier: dict[str, Any]) -
             if experiment(cell.config) == settings:
                 raise InputError(
                     f"{folder} already holds {cell.parameters} as {old['parameters']}; "
-                    "write it as before, or choose another --out"
+                    "keep the earlier name so that its calls are not paid twice, or choose "
+                    "another --out"
                 )
 
 

@@ -66,7 +66,10 @@ class _Worker:
     def run(self, planned: PlannedRun, folder: Path, kind: Kind) -> Ending:
         KINDS.setdefault(kind.name, kind)  # it may have been registered on the driver alone
         if not (folder.parent / MANIFEST).exists():
-            return planned.name, InputError(f"a Ray node cannot see {folder.parent}; share it")
+            return planned.name, InputError(
+                f"a Ray node cannot see {folder.parent}; choose an --out on a disk that all "
+                "nodes share"
+            )
         return attempt(planned, folder, self._switchboard, self._stop)
 
 
@@ -104,7 +107,10 @@ def gpus_needed(planned: PlannedRun, gpus_in_cluster: float) -> int:
         elif llm.backend == "transformers" and llm.options.get("device") != "cpu":
             needs.append(int(gpus_in_cluster >= 1))
     if max(needs) > gpus_in_cluster:
-        raise InputError(f"vllm needs {max(needs)} GPU, and the cluster has {gpus_in_cluster:g}")
+        raise InputError(
+            f"vllm needs {max(needs)} GPU{'s' * (max(needs) > 1)}, and the cluster has "
+            f"{gpus_in_cluster:g}; use a cluster with enough, or another backend"
+        )
     return max(needs)
 
 

@@ -46,7 +46,8 @@ class Shard(NamedTuple):
                     stack.enter_context(locked(folder, purpose=own))
                 except FolderBusy as error:
                     raise FolderBusy(
-                        f"{error}; only different shards I/N of one N can run at once"
+                        f"{error}; wait for it to end, as only different shards with the same N in "
+                        "--shard I/N can run at once"
                     ) from None
             yield
 
@@ -71,7 +72,7 @@ class Shard(NamedTuple):
             spent[owner] = spent.get(owner, Spending()).plus(amount)
         calls, usd = spent.pop(self.number, Spending())
         for owner, theirs in spent.items():
-            # What lies beyond another shard's part, after a new division, comes off ours.
+            # If N has changed, another shard may be over its part. The excess comes off ours.
             part = 0.0 if owner is None else 1 / self.of
             if budget.calls is not None:
                 calls += max(0, theirs.calls - int(budget.calls * part))

@@ -46,7 +46,7 @@ def _talk_of(run: Run, name: str) -> Talk:
     trial = parameters.pop("trial", 1)
     columns = [column for column in run.read_agents(steps=[0]) if column in COLUMNS]
     if "agent_id" not in columns:
-        raise InputError(f"{run.path}: has no step to read yet")
+        raise InputError(f"{run.path}: has no step to read yet; resume it with coopsim run")
     return Talk.from_agents(run.read_agents(columns), parameter_label(parameters) or name, trial)
 
 
@@ -93,7 +93,9 @@ def _row(table: DelimitedFile, record: Record, agent: str, choice: str) -> dict[
     if text(choice) and text(choice).lower() not in _CHOICES:
         raise table.error(record[choice], f"under {choice} is not C or D")
     if text(choice).isdigit() and choice != "cooperated":
-        raise table.error(record[choice], "is not C or D; for 1 and 0, name the column cooperated")
+        raise table.error(
+            record[choice], "is not C or D; to use 1 and 0, rename the column to cooperated"
+        )
     return {
         "condition": text("condition") or table.path.name,
         "trial": whole("trial") if "trial" in record else 1,

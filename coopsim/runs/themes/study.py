@@ -105,7 +105,7 @@ def describe_themes_plan(
     """The question that the model would be asked, and what is left to pay."""
     book, source = read_codebook(codebook, overrides), open_source(Path(path).expanduser())
     if not book.llm:
-        return "No model codes these themes, so nothing would be called."
+        return "No language model labels these themes, so nothing would be called."
     size = share_of(book.sample, max(len(source.runs), 1))
     with model_coder(book, _folder_for(path, out)) as model:
         return model.describe_cost(list(read().sample(size)["text"]) for read in source.runs)

@@ -79,7 +79,11 @@ def _why_rejected(call: View) -> str:
         return "the reply was " + (
             "cut off at max_tokens" if call["finish"] == "length" else "blocked"
         )
-    return "the reply named no one letter" if answer_of(call["reply"]) else "the reply was empty"
+    return (
+        "the reply did not pick exactly one answer"
+        if answer_of(call["reply"])
+        else "the reply was empty"
+    )
 
 
 def _verdict(answer: dict[str, Any], stage: str) -> str:

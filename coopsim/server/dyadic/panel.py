@@ -79,7 +79,8 @@ def references(source: Timeline, humans: Humans) -> dict[str, pd.DataFrame | str
     human: pd.DataFrame | str = humans.absence
     if (R, P) != (PAPER_R, PAPER_P):
         human = (
-            f"The humans played with R = {PAPER_R:g} and P = {PAPER_P:g}, so they do not compare."
+            f"The humans played with R = {PAPER_R:g} and P = {PAPER_P:g}, so they cannot be "
+            "compared with these games."
         )
     elif humans.matrix is not None:
         shared = humans.matrix.reindex_like(like)
@@ -122,7 +123,7 @@ def dyadic_panel(
         stats.append(stat("bypassed the verifier", f"{bypassed:,}", warn=bypassed > 0))
     if source.prompted and source.config["exact"]:
         mass = played["letter_mass"].mean()
-        stats.append(stat("probability on the letters", number(mass), warn=bool(mass < 0.5)))
+        stats.append(stat("probability of the two answers", number(mass), warn=bool(mass < 0.5)))
     comparisons = [
         _comparison(name, matrix, reference)
         for name, reference in references(source, humans).items()
@@ -133,7 +134,7 @@ def dyadic_panel(
         | {"unresolved": _unresolved_games(matrix, played) if unresolved else []},
         "stats": stats,
         "comparisons": comparisons,
-        "remark": "Phenotype rules come from these humans, so the fit is in-sample."
+        "remark": "These rules were derived from the same human data, so a good fit is expected."
         if in_sample
         else "",
     }

@@ -24,18 +24,18 @@ MAX_GAMES = 2_500
 class DyadicView(ModelView):
     unit, usual_speed = "Round", 3
     controls: ClassVar = {
-        "games": "The grid of S and T",
-        "repetitions": "Decisions in each game, two to a round",
+        "games": "The games to play, as a grid of the payoffs S and T",
+        "repetitions": "The number of decisions in each game; a round makes two",
     }
     llm_controls: ClassVar = {
         "llm.temperature": "The player’s sampling temperature",
         "llm.thinking": "Whether a player that can think does so before it answers",
         "stage": "How the answer is asked for and checked",
-        "labels": "How the two answers are assigned to cooperation",
+        "labels": "How it is decided which answer, such as A or B, means cooperation",
         "outcome_order": "Whether cooperation’s outcomes are listed first always, or half the time",
-        "ask_again": "Go on asking after a stop for unreadable replies",
-        "exact": "Read the answers’ probabilities in place of sampling; needs the simple stage",
-        "max_invalid_share": "Stop when a larger share of the replies is empty; 1 never stops",
+        "ask_again": "After a stop for unreadable replies, ask for those decisions again",
+        "exact": "Read each answer’s probability instead of sampling one; needs stage simple",
+        "max_invalid_share": "Stop if more than this share of the replies is empty; 1 never stops",
     }
     needs_llm = ("judge", "exact")
     described, described_with_llm = ("repetitions", "seed"), ("stage", "labels")
@@ -49,7 +49,10 @@ class DyadicView(ModelView):
     @classmethod
     def refuse_too_large(cls, config: DyadicConfig, *, live: bool) -> None:
         if (games := len(config.games)) > MAX_GAMES:
-            raise InputError(f"{games:,} games are over the browser view's limit of {MAX_GAMES:,}")
+            raise InputError(
+                f"{games:,} games are over the browser view's limit of {MAX_GAMES:,}; use coopsim "
+                "run and its report"
+            )
 
     def outside_state(self) -> object:
         self.humans.look_for()

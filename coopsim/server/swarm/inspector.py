@@ -113,7 +113,7 @@ def agent_view(source: Timeline, step: int, agent_id: int) -> View:
     calls, no_calls = source.shown_calls(step, agent_id) if asked and step else ([], "")
     facts = {
         "Score": number(row["score"]),
-        "This step": number(row["payoff"]),
+        "Last payoff": number(row["payoff"]),
         "Position": f"{number(row['x'], 0)}, {number(row['y'], 0)}",
         "Move": move if row["move_distance"] > 0 else "none",
         "Radius": f"{config['radius']:g}",
@@ -162,7 +162,7 @@ def _decider(who: pd.Series, source: Timeline) -> str:
         return f"Decided by the Python policy {policy}."
     if who["rule"] == "tolerance":
         games = source.config["memory_length"]
-        ever = f" now, or did in any of its last {games} games with them" * (games > 1)
+        ever = f" now, or defected in any of their last {games} games with this agent" * (games > 1)
         return (
             f"A rule decides: cooperate while under {_percent(who['tolerance'])} of neighbours "
             f"defect{ever}. With no neighbour, keep the strategy."

@@ -53,10 +53,10 @@ def swarm_panel(source: Timeline, step: int, *, links: bool) -> View:
         unreadable, capped = (
             int(source.series(n)[: step + 1].sum()) for n in ("unreadable", "capped")
         )
-        label = f"unreadable of {step * source.prompted:,} replies"
+        label = f"unreadable of {step * source.prompted:,} decisions"
         panel["stats"] += [
             stat(label, f"{unreadable:,}", mark="U", warn=unreadable > 0),
-            stat("moves capped", f"{capped:,}"),
+            stat("moves cut to max_speed", f"{capped:,}"),
         ]
     if links and (count := rows["neighbors"].sum() // 2) > MAX_LINKS:
         panel["remark"] = f"{count:,} links are too many to draw."

@@ -27,23 +27,25 @@ class SwarmView(ModelView):
     )
     controls: ClassVar = {
         "n_agents": "The number of agents",
-        "memory_length": "Games remembered with each other agent",
-        "radius": "Agents this close are neighbours, and play",
+        "memory_length": "How many past games an agent remembers with each opponent",
+        "radius": "Agents within this distance are neighbours, and play each other",
         "max_speed": "The longest move in a step",
         "mutation": "The chance that a strategy flips in a step",
-        "width": "The side of the torus",
-        "steps": "Where the run ends",
+        "width": "The side of the square world, whose edges wrap around",
+        "steps": "The number of steps in the run",
     }
     llm_controls: ClassVar = {
         "llm.temperature": "The sampling temperature",
         "llm.thinking": "Whether a model that can think does so before it answers",
         "deliberation": "Reasoning before the decision: in the same reply, or in a call of its own",
-        "memory_form": "Remember the games, or a note in one’s own words on each opponent",
+        "memory_form": (
+            "What an agent remembers: its games, its own notes on each opponent, or both"
+        ),
         "messages": "Agents send a short message to their neighbours",
         "neighbor_order": "The order in which an agent is shown its neighbours",
         "unreadable": "After an unreadable reply: cooperate, ask again, or keep the strategy",
-        "ask_again": "Ask a stopped step’s unreadable calls once more",
-        "max_invalid_share": "Stop when a larger share of the replies is unreadable",
+        "ask_again": "After a stop for unreadable replies, ask for those decisions again",
+        "max_invalid_share": "Stop if more than this share of the replies is unreadable",
     }
     described = ("n_agents", "memory_length", "radius", "max_speed", "mutation", "width", "seed")
     described_with_llm = ("deliberation", "memory_form", "messages", "neighbor_order", "unreadable")
@@ -56,7 +58,8 @@ class SwarmView(ModelView):
     def refuse_too_large(cls, config: SwarmConfig, *, live: bool) -> None:
         if config.n_agents > MAX_AGENTS:
             raise InputError(
-                f"{config.n_agents:,} agents are over the browser view's limit of {MAX_AGENTS:,}"
+                f"{config.n_agents:,} agents are over the browser view's limit of {MAX_AGENTS:,}; "
+                "use coopsim run and its report"
             )
         within_reach = min(1.0, math.pi * min(config.radius / config.width, 1) ** 2)
         if live and (pairs := round(within_reach * config.n_agents**2 / 2)) > MAX_PAIRS:
@@ -81,4 +84,4 @@ class SwarmView(ModelView):
         frames = len(load_run(folder).model_vars)
         every = max(1, -(-frames // MAX_GIF_FRAMES)) if path.suffix == ".gif" else 1
         export_animation(folder, path, every=every)
-        return f", with one step in {every}" if every > 1 else ""
+        return f", showing one step in every {every}" if every > 1 else ""

@@ -7,7 +7,7 @@
         <button v-for="(title, page) in view.titles" :key="page" :class="{ on: page === view.page }"
           :aria-current="page === view.page ? 'page' : null" @click="send({ do: 'open', page })">{{ title }}</button>
       </nav>
-      <span class="spend" v-if="view.spend" :title="view.embedded ? 'Spent by this model' : 'Spent by all tabs since the server started, and earlier by the runs that they continue'">
+      <span class="spend" v-if="view.spend" :title="view.embedded ? 'Spent by this model' : 'Spent by all tabs since the server started, plus what any continued run had spent before'">
         <meter v-if="view.spend.share !== null" :value="view.spend.share" high="0.8" optimum="0"></meter>
         {{ view.spend.text }}
       </span>
@@ -16,7 +16,7 @@
         <button v-if="view.settings" @click="send({ do: 'save_settings' })" title="As a config for coopsim run">Save settings</button>
         <template v-if="kind && view.stage.animated">
           <button @click="send({ do: 'export', suffix: '.gif' })">Export GIF</button>
-          <button :disabled="!view.mp4" :title="view.mp4 ? '' : 'Needs ffmpeg on PATH'"
+          <button :disabled="!view.mp4" :title="view.mp4 ? '' : 'Install ffmpeg, then reload this page'"
             @click="send({ do: 'export', suffix: '.mp4' })">Export MP4</button>
         </template>
       </span>

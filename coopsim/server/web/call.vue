@@ -2,7 +2,7 @@
   <div class="call">
     <h4 v-if="titled">
       Attempt {{ call.attempt }}: {{ call.role }}
-      <span v-if="call.verdict" class="verdict" :class="{ warn: ['bad', 'unreadable', 'no letter'].includes(call.verdict) }">{{ call.verdict }}</span>
+      <span v-if="call.verdict" class="verdict" :class="{ warn: ['bad', 'unreadable', 'no choice'].includes(call.verdict) }">{{ call.verdict }}</span>
     </h4>
     <h4 v-else>{{ call.role === "player" ? "Decision" : call.role }}{{ call.attempt === 1 ? "" : `, attempt ${call.attempt}` }}</h4>
     <p v-if="call.rejected" class="warn">Rejected: {{ call.rejected }}.</p>

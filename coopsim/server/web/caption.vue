@@ -3,7 +3,7 @@
     <span v-if="side" class="side" :class="side">{{ side }}</span>
     <b v-if="name" :title="name">{{ name }}</b>
     <span class="decided" :title="panel.decided_by">Decided by {{ panel.decided_by }}</span>
-    <span v-if="behind" class="warn">ends at {{ panel.step }}</span>
+    <span v-if="behind" class="warn">only up to step {{ panel.step }}</span>
   </div>
 </template>
 

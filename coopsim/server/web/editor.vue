@@ -11,10 +11,10 @@
       <label>Traits from 0 to 1, one on each line
         <textarea name="traits" v-model="typed.traits" rows="3" :placeholder="traitsExample"></textarea>
       </label>
-      <h3>What decides without one</h3>
+      <h3>What decides without a language model</h3>
       <label>Rule <input name="rule" v-model="typed.rule"></label>
       <p v-if="editing.rule_example" class="hint">For example: {{ editing.rule_example }}</p>
-      <label><input type="checkbox" v-model="typed.scripted"> Follow the rule among language-model agents too</label>
+      <label><input type="checkbox" v-model="typed.scripted"> Follow the rule even when a language model plays the others</label>
       <div class="bar">
         <button class="main" type="submit">Save and try it</button>
         <button type="button" @click="$emit('close')">Cancel</button>

@@ -31,7 +31,7 @@
     </section>
     <section v-if="library.differences" class="differences">
       <h3>How their settings differ</h3>
-      <p v-if="!library.differences.length" class="hint">In nothing.</p>
+      <p v-if="!library.differences.length" class="hint">They are the same.</p>
       <div v-for="each in library.differences" :key="each.key">
         <b>{{ each.key }}</b>
         <p v-for="(value, side) in each.values" :key="side"><span class="side" :class="'AB'[side]">{{ "AB"[side] }}</span>{{ value }}</p>

@@ -8,7 +8,7 @@
       </button>
     </div>
     <p v-if="!settings.llm" class="hint">
-      For a language model, serve with <b>--config</b> and a file that has an <b>llm</b> block.
+      To use a language model, start <b>coopsim serve</b> with <b>--config</b> and a file that has an <b>llm</b> block.
     </p>
     <p v-else-if="settings.use_llm && !settings.llm.scripted" class="hint">{{ settings.llm.name }}</p>
     <coop-control v-for="control in settings.llm_controls" :key="control.key" :control="control" @tell="pass"></coop-control>

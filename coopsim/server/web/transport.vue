@@ -9,7 +9,7 @@
       <input type="range" aria-label="Time" min="0" :max="transport.last" :disabled="!transport.last"
         :value="held === null ? transport.step : held" @input="seek" @change="letGo" @pointerup="letGo" @pointercancel="letGo" @blur="letGo">
       <span class="clock">{{ transport.unit }} <b>{{ transport.step }}</b> of {{ transport.final }}</span>
-      <select aria-label="Speed" title="The most steps a second" :value="transport.speed"
+      <select aria-label="Speed" title="Top speed, in steps a second" :value="transport.speed"
         @change="$emit('tell', { do: 'set_speed', speed: Number($event.target.value) })">
         <option v-for="speed in transport.speeds" :key="speed" :value="speed">{{ speed }} / s</option>
       </select>
@@ -31,7 +31,7 @@
         <progress :value="activity.decided" :max="activity.deciding || 1"></progress>
         <span>{{ transport.unit }} {{ transport.last + 1 }}: {{ activity.decided }} of {{ activity.deciding }} decided</span>
       </template>
-      <span v-else-if="activity.landing">Paused. The calls in flight will be kept when they land.</span>
+      <span v-else-if="activity.landing">Paused. Replies to calls already sent will be kept.</span>
       <span v-else-if="activity.folder">Every reply is saved as it arrives, in {{ activity.folder }}</span>
       <span v-else-if="!settings">Replies are held in memory until you press Save run.</span>
       <span v-else>Nothing is called until you press Play or Step. Every reply is saved as it arrives.</span>

@@ -27,7 +27,7 @@
       <template v-if="answer.calls">
         <coop-call v-for="(call, i) in answer.calls" :key="i" :call="call" :titled="true"></coop-call>
         <p v-if="answer.no_calls" class="notice caution">{{ answer.no_calls }}</p>
-        <p v-else-if="!answer.calls.length" class="hint">No call of its own: an earlier answer had the very same prompt.</p>
+        <p v-else-if="!answer.calls.length" class="hint">No call was needed: an earlier answer had exactly the same prompt.</p>
       </template>
     </div>
   </div>

@@ -7,7 +7,7 @@
       <div class="beside">
         <coop-stats :stats="panel.stats"></coop-stats>
         <table class="comparisons">
-          <tr><th>Against</th><th title="Pearson correlation">r</th><th title="Mean squared difference">MSD</th><th>Games</th></tr>
+          <tr><th>Compared with</th><th title="Pearson correlation">r</th><th title="Mean squared difference">MSD</th><th>Games</th></tr>
           <tr v-for="row in panel.comparisons" :key="row.name">
             <td>{{ row.name }}</td><td>{{ row.r }}</td><td>{{ row.msd }}</td><td>{{ row.games }}</td>
           </tr>

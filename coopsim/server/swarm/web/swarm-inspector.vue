@@ -17,7 +17,7 @@
       <span>{{ trait.name }}</span><progress :value="trait.value"></progress><span>{{ trait.value.toFixed(2) }}</span>
     </div>
     <p v-if="agent.by_rules && (agent.persona || agent.traits.length)" class="hint">
-      Only a language model reads these; its rule does not.
+      This agent follows a rule, so no language model is shown these.
     </p>
 
     <div class="segments">
@@ -29,17 +29,17 @@
       <coop-swarm-opponents v-else class="neighbors" :others="agent.neighbors" :near="true" @pick="select"></coop-swarm-opponents>
       <p v-if="agent.near.length !== agent.neighbors.length" class="hint">The nearest {{ agent.neighbors.length }} are listed.</p>
       <template v-if="agent.absent.opponents.length">
-        <h3>Remembered, and out of reach now</h3>
+        <h3>Remembered, but no longer near</h3>
         <coop-swarm-opponents class="absent" :others="agent.absent.opponents" @pick="select"></coop-swarm-opponents>
       </template>
       <p v-if="agent.absent.remark" class="hint">{{ agent.absent.remark }}</p>
     </div>
     <p v-else-if="agent.by_rules" class="hint">A rule decides for this agent, so it gets no prompt and gives no reasoning.</p>
-    <p v-else-if="agent.distilled" class="hint">Distilled weights decide for this agent, so it gets no prompt and gives no reasoning.</p>
+    <p v-else-if="agent.distilled" class="hint">A policy learned from earlier decisions decides for this agent, so it gets no prompt and gives no reasoning.</p>
     <p v-else-if="!agent.step" class="hint">Nothing has been asked of it at step 0.</p>
     <div v-else-if="shown === 'Prompt'">
-      <p class="hint">Asked on the state of step {{ agent.step - 1 }}, to decide step {{ agent.step }}.
-        <template v-if="agent.calls.some((call) => call.role === 'impressions')">The call for impressions followed that step’s games.</template></p>
+      <p class="hint">The agent was shown step {{ agent.step - 1 }}, and decided for step {{ agent.step }}.
+        <template v-if="agent.calls.some((call) => call.role === 'impressions')">It wrote its notes on opponents after playing.</template></p>
       <p v-if="agent.no_calls" class="notice caution">{{ agent.no_calls }}</p>
       <coop-call v-for="(call, i) in agent.calls" :key="i" :call="call" :folded="!!agent.calls[1]"></coop-call>
     </div>

@@ -1,6 +1,6 @@
 <template>
   <table>
-    <tr><th>Agent</th><th v-if="near">Distance, angle</th><th title="Its step, own and other’s strategy, and own payoff">Step, own, theirs, payoff</th></tr>
+    <tr><th>Agent</th><th v-if="near">Distance, angle</th><th title="Each remembered game: its step, this agent’s strategy, the other’s strategy, and this agent’s payoff">Memory: step, own, theirs, payoff</th></tr>
     <template v-for="(other, row) in others">
       <tr :key="row" @click="$emit('pick', other.id)">
         <td><i v-if="near" class="mark" :class="other.strategy"></i><button class="plain link" :aria-label="'Agent ' + other.id">{{ other.id }}</button></td>

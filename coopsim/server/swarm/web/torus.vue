@@ -1,7 +1,7 @@
 <template>
   <div class="torus">
     <canvas ref="canvas" role="application" tabindex="0" :data-step="panel.step"
-      aria-label="The agents on the torus. The arrow keys go from one to the next." @keydown="walk"
+      aria-label="The agents in their world. The arrow keys go from one to the next." @keydown="walk"
       @click="$emit('pick', nearest($event))"
       @mousemove="$event.target.style.cursor = nearest($event) ? 'pointer' : ''"></canvas>
   </div>
