@@ -12,12 +12,13 @@ from coopsim.llm.backend import Message
 
 def traits_text(pack: Pack, traits: Mapping[str, float]) -> str:
     """In the pack's layout, and under its names for them."""
-    shown = ((pack.trait_names.get(name, name), round(value, 2)) for name, value in traits.items())
-    return _laid_out(pack.traits_layout, tuple(shown)) if traits else ""
+    names = tuple([pack.trait_names.get(name, name) for name in traits])
+    return _laid_out(pack.traits_layout, names, tuple(traits.values())) if traits else ""
 
 
 @lru_cache(maxsize=4096)
-def _laid_out(layout: str, traits: tuple[tuple[str, float], ...]) -> str:
+def _laid_out(layout: str, names: tuple[str, ...], values: tuple[float, ...]) -> str:
+    traits = tuple((name, round(value, 2)) for name, value in zip(names, values, strict=True))
     return render(layout, {"traits": traits})
 
 

@@ -248,7 +248,8 @@ class Channel:
         job.exchange.notes.update(self._backend.notes if self._backend else ())
         reply = with_usage(job.request, received)
         estimated = reply is not received
-        reply = replace(reply, text=storable(reply.text))
+        if not reply.text.isascii():
+            reply = replace(reply, text=storable(reply.text))
         if reply.thinking is not None:
             reply = replace(reply, thinking=storable(reply.thinking))
         billed = (reply.output_tokens or 0) + reply.thinking_tokens

@@ -13,13 +13,14 @@ REQUEST_FIELDS = ("temperature", "max_tokens", "seed", "schema", "choices", "exa
 # Fields that came later are left out while they hold their default, so old requests still match.
 _LATER_FIELDS = {"thinking": None}
 _SHORT_TEXT = 20
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def encode_request(request: Request) -> bytes:
     fields = {name: getattr(request, name) for name in REQUEST_FIELDS}
     later = {name: getattr(request, name) for name in _LATER_FIELDS}
     fields |= {name: value for name, value in later.items() if value != _LATER_FIELDS[name]}
-    return json.dumps({"messages": request.messages, **fields}, separators=(",", ":")).encode()
+    return _compact({"messages": request.messages, **fields}).encode()
 
 
 def pack_reading(reading: dict[str, Any], reply: str) -> str:
@@ -28,7 +29,7 @@ def pack_reading(reading: dict[str, Any], reply: str) -> str:
     for name, value in reading.items():
         if isinstance(value, str) and len(value) > _SHORT_TEXT and value in reply:
             packed[name] = [reply.index(value), reply.index(value) + len(value)]
-    return json.dumps(packed, separators=(",", ":"))
+    return _compact(packed)
 
 
 def _checksum(reply: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from coopsim.agents.policy import Decision
 from coopsim.agents.replies.json_objects import json_objects
 from coopsim.agents.replies.second_thoughts import denies, is_an_example, retracts, withdraws
-from coopsim.agents.replies.thinking import answer_of, has_unknown_marks, unwrapped
+from coopsim.agents.replies.thinking import answer_of, bare_json, has_unknown_marks, unwrapped
 
 
 class Move(NamedTuple):
@@ -73,8 +73,9 @@ def _field_names(form: ReplyForm) -> dict[str, str]:
 def _renamed(fields: Fields, form: ReplyForm) -> Fields:
     """A field that has two values under two spellings has none."""
     renamed: Fields = {}
+    names = _field_names(form)
     for key, value in fields.items():
-        name = _field_names(form).get(key.casefold(), f"other {key}")
+        name = names.get(key.casefold()) or f"other {key}"
         renamed[name] = value if renamed.get(name, value) == value else None
     return renamed
 
@@ -92,7 +93,7 @@ def _is_echo(fields: Fields, form: ReplyForm) -> bool:
 def _json_fields(answer: str, form: ReplyForm) -> Readings:
     readings: list[tuple[Fields, bool]] = []
     end = 0
-    for found in json_objects(answer):
+    for found in [bare] if (bare := bare_json(answer)) else json_objects(answer):
         if "strategy" in (fields := _renamed(found.fields, form)):
             if not readings and (
                 is_an_example(answer, found.start)
@@ -184,6 +185,8 @@ def _short(value: Any) -> str:
 
 def _strategy(value: Any, form: ReplyForm) -> str | None:
     """One of the two words, alone or with a remark that neither denies it nor names the other."""
+    if value in form.answers:
+        return "CD"[form.answers.index(value)]
     said, _, below = str(value).strip().casefold().partition("\n")
     if re.search(r"~~|^\W*+\w++\W*?\?|\[ \]", said[:_LONGEST_VALUE]):  # struck out, asked, unticked
         return None

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from coopsim.agents.replies.json_objects import json_objects
+from coopsim.agents.replies.json_objects import JsonObject, json_objects
 
 _TAGS = "think|thinking|thought|thoughts|scratchpad|reflection|seed:think"
 # How each family opens its thinking, and how it closes it.
@@ -57,10 +57,11 @@ _DECISION_AFTER_MARK = re.compile(r"\w\W{0,4}:")
 
 
 @lru_cache(maxsize=1)
-def _is_bare_json(text: str) -> bool:
-    """As nearly every reply is. Searching those for marks would double the time to read them."""
-    found = text.startswith("{") and "<" not in text and next(json_objects(text), None)
-    return bool(found and found.closed and (found.start, found.end) == (0, len(text)))
+def bare_json(text: str) -> JsonObject | None:
+    """The object, if the reply is nothing else. Nearly every reply is, and searching those for
+    marks would double the time to read them."""
+    found = next(json_objects(text), None) if text.startswith("{") and "<" not in text else None
+    return found if found and found.closed and (found.start, found.end) == (0, len(text)) else None
 
 
 def answer_of(text: str) -> str | None:
@@ -69,7 +70,7 @@ def answer_of(text: str) -> str | None:
     Some templates open the thinking themselves, so a reply may hold only its end.
     """
     text = text.strip()
-    if _is_bare_json(text):
+    if bare_json(text):
         return text
     if _OPENING.match(text):
         if not (closing := _CLOSING.search(text)):
@@ -100,7 +101,7 @@ def unwrapped(answer: str) -> str:
 
 def has_unknown_marks(answer: str) -> bool:
     """Such a reply may hold thinking that we cannot tell from its answer."""
-    if _is_bare_json(answer):
+    if bare_json(answer):
         return False
     return _ANY_MARK.search(unwrapped(_HTML.sub(" ", outside_json(answer)))) is not None
 

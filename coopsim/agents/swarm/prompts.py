@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import product
 from types import SimpleNamespace
 from typing import Any
 
@@ -53,6 +54,11 @@ class SwarmPrompts:
             Game(**dict(config.payoffs)),
             dict(zip("CD", pack.answers, strict=True)),
         )
+        self._outcomes = {  # each up to its payoff
+            (own, other): f'"{pack.words.you}":"{self._answers[own]}",'
+            f'"{pack.words.they}":"{self._answers[other]}","{pack.words.payoff}":'
+            for own, other in product("CD", repeat=2)
+        }
         self._with_history = config.memory_length > 0 and config.memory_form != "impressions"
         self._with_observation = "observation" in turn_placeholders(pack.turns)
         # Three figures at the radius: one decimal in the paper's world.
@@ -123,17 +129,10 @@ class SwarmPrompts:
             payoff = discounted_payoff(self._game, own == "C", other == "C", distance)
             games.append(
                 f'{{"{words.id}":{agent_id},"{words.distance}":{distance:.{self._decimals}f},'
-                f"{self._outcome(own, other, float(payoff))}{self._words_on(agent_id, seen)}}}"
+                f"{self._outcomes[own, other]}{payoff:.3g}{self._words_on(agent_id, seen)}}}"
             )
         values = self._about(seen) | {"games": "[" + ",\n".join(games) + "]"}
         return fill_turns(self._pack.impressions, values)
-
-    def _outcome(self, own: str, other: str, payoff: float) -> str:
-        words, answers = self._pack.words, self._answers
-        return (
-            f'"{words.you}":"{answers[own]}","{words.they}":"{answers[other]}",'
-            f'"{words.payoff}":{payoff:.3g}'
-        )
 
     def _words_on(self, agent_id: int, seen: SwarmObservation) -> str:
         words = self._pack.words
@@ -151,7 +150,7 @@ class SwarmPrompts:
         )
         if self._with_history:
             games = [
-                f'{{"{words.step}":{step},{self._outcome(own, other, payoff)}}}'
+                f'{{"{words.step}":{step},{self._outcomes[own, other]}{payoff:.3g}}}'
                 for step, own, other, payoff in history
             ]
             entry += f',"{words.history}":[{",".join(games)}]'
