@@ -29,7 +29,7 @@ def folder(request, tmp_path):
     return Path(shutil.copytree(STORED / request.param, tmp_path / request.param))
 
 
-def test_it_opens_whole(folder):
+def assert_opens_whole(folder):
     opened = load_run(folder)
     assert (opened.manifest["format_version"], opened.status) == (1, "complete")
     for run in getattr(opened, "runs", [opened]):
@@ -40,7 +40,11 @@ def test_it_opens_whole(folder):
         with closing(sqlite3.connect(run.path / "calls.sqlite")) as journal:
             replies = [reply for (reply,) in journal.execute("SELECT reply FROM calls")]
         assert sorted(run.calls["reply"]) == sorted(replies)
-    assert opened.calls["prompt"].str.len().min() > 100
+
+
+def test_it_opens_whole(folder):
+    assert_opens_whole(folder)
+    assert load_run(folder).calls["prompt"].str.len().min() > 100
 
 
 def test_it_replays(folder, tmp_path):

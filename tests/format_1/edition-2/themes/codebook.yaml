@@ -1,0 +1,1 @@
+{"themes": {"trust": "The writer trusts the others."}, "llm": {"backend": "scripted", "concurrency": 1, "options": {"replies": ["yes", "no"]}}, "budget": {"calls": 10}}
