@@ -11,6 +11,7 @@ from coopsim.analysis.dyadic.attention import (
 )
 from coopsim.analysis.dyadic.matrices import as_matrix
 from coopsim.analysis.dyadic.published import published_attention, published_matrix
+from coopsim.analysis.dyadic.sections.attention import AttentionTables, _methods
 
 S, T = range(11), range(5, 16)
 
@@ -77,3 +78,15 @@ def test_knockout_intervals_are_over_games_not_label_orders():
         interval = stats.ttest_1samp(values, 0).confidence_interval()
         found = [effect[name], effect[f"{name}_low"], effect[f"{name}_high"]]
         assert found == pytest.approx([values.mean(), *interval])
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({}, "both label orders averaged and mutual cooperation listed first"),
+        ({"labels": "fixed", "outcome_order": "balanced"}, "A always meaning cooperation and both"),
+    ],
+)
+def test_the_methods_say_how_the_games_were_shown(settings, words):
+    condition = {"name": "tiny", "experiment": settings}
+    assert words in next(_methods(AttentionTables([condition], pd.DataFrame(), pd.DataFrame())))

@@ -57,7 +57,7 @@ def test_arms_stay_apart_in_a_report_and_ignored_columns_are_named(tmp_path, mon
     means = rows.groupby("treatment")["cooperated"].mean()
     found = report["matrices"].groupby("source")["cooperation"].mean()
     assert found.to_dict() == approx({f"lab: {arm}": mean for arm, mean in means.items()})
-    assert "whose rows are pooled: Session, age." in report.html
+    assert "in them are pooled: Session, age." in report.html
     effect = report["treatments"].iloc[1]
     assert effect["difference"] == approx(means["plain"] - means["framed"]) and effect["p"] < 0.01
     assert not (tmp_path / "out" / "game-effects.csv").exists()

@@ -66,3 +66,12 @@ def test_variance_shares_find_the_true_ones(effects, levels, variances):
         for _ in range(40)
     )
     assert list(shares.mean()) == pytest.approx(np.divide(variances, sum(variances)), abs=0.04)
+
+
+def test_one_trial_gives_no_verdict_and_no_p():
+    rows = robustness.effects_by_variant(
+        study(np.random.default_rng(0), (9, 9, 9), trials=1), "y", ["condition"]
+    )
+    [found] = robustness.verdicts(rows).itertuples()
+    assert found.verdict == "not tested"
+    assert pd.isna(found.p_holm) and pd.isna(found.size_differs)

@@ -22,7 +22,14 @@ from tests.calling import (
     swarm,
     wait_until,
 )
-from tests.stand_in_players import GAMES, cooperating_word, likes_the_first_row, picking
+from tests.stand_in_players import (
+    GAMES,
+    cooperating_word,
+    likes_the_first_row,
+    options_of,
+    picking,
+    rows_of,
+)
 
 SCRIPT, ALL = {"backend": "scripted", "temperature": 1}, ["wording", "order", "labels"]
 QUIET = {"report": False, "progress": False}
@@ -160,3 +167,17 @@ def test_controls_are_added_to_a_finished_study_without_paying_for_it_again(tmp_
     grown = run(tmp_path, overrides={"controls": "order"}, backend=backend, **QUIET)
     assert len(asked) == 8
     assert list(grown.agent_vars["variant"]) == ["original"] * 4 + ["order-balanced"] * 4
+
+
+def test_the_likeness_to_a_benchmark_is_the_originals_and_not_the_best_variants(tmp_path):
+    def script(request):
+        """Under the usual letters it plays against Nash, and under any others with it."""
+        snowdrift = any(payoff in (7, 8) for _, payoff in rows_of(request))
+        agrees = "A" not in options_of(request)
+        return picking(request, cooperating_word(request), 0.9 if snowdrift == agrees else 0.1)
+
+    games = {"S": [1, 2, 7, 8], "T": [12, 13]}
+    config = dyadic(SCRIPT, games=games, repetitions=2, exact=True, controls="labels")
+    page = reported(config, script, tmp_path)
+    assert "with the Nash equilibrium at r = −0.9" in page
+    assert "share of MSD that is noise" not in page  # one score for each prompt shows no noise

@@ -54,7 +54,7 @@ def test_a_report_opens_with_the_finding_and_its_figure(study):
         f"from 1 to 4 lowered the cooperation rate by {-(strict + forgiving).mean() / 2:.3f}",
         "was weaker with forgiving agents",
         f"than with strict agents (−{-strict.mean():.3f})",
-        "Holm's correction covers 3 tests",
+        "corrected for making 3 tests",
         "start after step 10",
         "result.svg",
     ):
@@ -273,6 +273,6 @@ def test_the_methods_say_how_replies_were_had(tmp_path, settings, said, unsaid):
     monk = {"population": "monk", "personalities": {"monk": {"persona": "You own nothing."}}}
     run(tmp_path, DYADIC | monk, "A", games={"S": 2, "T": 12}, **settings)
     methods = Report(tmp_path).section("Methods")
-    for text in (said, "monk with the persona “You own nothing.”", "dealt at random"):
+    for text in (said, "monk agents with the persona “You own nothing.”", "dealt at random"):
         assert text in methods
     assert unsaid not in methods

@@ -101,3 +101,24 @@ def test_an_export_joins_each_call_to_its_decision(tmp_path):
     assert (picked == joined["cooperate_label"]).tolist() == (joined["strategy"] == "C").tolist()
     assert (len(joined), ties[["source", "target"]].values.tolist()) == (8, [[1, 2], [2, 3]] * 2)
     assert not codebook["meaning"].str.startswith("A column of").any()
+
+
+def test_what_a_study_cannot_tell_is_left_out_or_flagged(tmp_path):
+    config = {"model": "matches", "seed": 1, "repetitions": 10, "rounds": 20}
+    run(config, tmp_path, backend=ScriptedBackend(), **QUIET)  # tosses a coin
+    page = write_report([tmp_path]).read_text()
+    assert "r with people" not in page
+    assert "close to tossing a coin" in page
+
+
+def test_a_burn_in_reaches_the_earnings_and_says_where_it_does_not(tmp_path):
+    def model(name, reply):
+        return {"llm": {"backend": "scripted", "model": name, "options": {"replies": reply}}}
+
+    people = {"kind": model("kind", "A"), "mean": model("mean", "B")}
+    config = {"model": "matches", "seed": 1, "rounds": 5, "labels": "fixed", "repetitions": 1}
+    config |= {"llm": {"backend": "scripted"}, "personalities": people}
+    run(config | {"population": {"kind": 1, "mean": 1}}, tmp_path, **QUIET)
+    page = write_report([tmp_path], burn_in=3).read_text()
+    assert pd.read_csv(tmp_path / "matches-earnings.csv")["games"].tolist() == [2, 2]
+    assert "with the burn-in included" in page

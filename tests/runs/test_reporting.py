@@ -189,7 +189,11 @@ def test_stages_temperatures_and_their_diagnostics(tmp_path):
         (SWARM | {"population": "unspecified"}, reply(), "no reasoning holds a memory keyword"),
         (DYADIC | {"games": {"S": [-1.5], "T": [3]}, "repetitions": 2}, None, "at least 10 games"),
         (DYADIC | {"stage": "simple", "max_attempts": 1}, ["?", "A"], "decisions are unresolved"),
-        (DYADIC | {"exact": True, "llm": {"backend": "scripted"}}, "A", "letter mass"),
+        (
+            DYADIC | {"exact": True, "llm": {"backend": "scripted"}},
+            "A",
+            "probability on the two answers",
+        ),
     ],
 )
 def test_an_analysis_that_does_not_apply_says_so(tmp_path, config, script, said):

@@ -14,7 +14,7 @@ from coopsim.analysis.dyadic.sections.personalities import DyadicBreakdown
 from coopsim.analysis.dyadic.sources import MatrixSource, pooled_source
 from coopsim.analysis.report.by_model import by_model
 from coopsim.analysis.report.chapter import Chapter, ChapterInputs
-from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.conditions import Condition, originals
 from coopsim.analysis.report.page import Content, Section, section
 from coopsim.analysis.report.personalities import personalities
 
@@ -29,7 +29,7 @@ class DyadicChapter(Chapter):
         "stage": "Prompting stage",
         "labels": "Order of the letters",
         "outcome_order": "Order of the outcomes",
-        "repetitions": "Number of decisions a game",
+        "repetitions": "Number of decisions per game",
         "exact": "Exact probabilities",
     }
 
@@ -57,7 +57,10 @@ class DyadicChapter(Chapter):
     def summary(self) -> Iterable[Content]:
         if self._sources:
             yield from people.treatment_findings(self._data)
-            yield from matrices.likeness(self._sources, self._references)
+            # The best of a control's variants would flatter the prompt as it was written.
+            written = {condition.name for condition in originals(self.conditions)}
+            own = [s for s in self._sources if s.condition is None or s.name in written]
+            yield from matrices.likeness(own, self._references)
 
     def checks(self) -> list[Iterable[Content]]:
         found = dyadic_checks(self._sources) if self._sources else ()

@@ -89,7 +89,10 @@ def _read_long(table: DelimitedFile) -> CooperationData:
     if ignored := [
         c.text for name, c in header.items() if name not in (*"strp", *found, *arms, person)
     ]:
-        notes.append(f"Ignored columns, whose rows are pooled: {one_line(', '.join(ignored))}.")
+        notes.append(
+            "These columns were ignored, so rows that differ only in them are pooled: "
+            f"{one_line(', '.join(ignored))}."
+        )
     if not arms or rows["treatment"].nunique() == 1:
         return _summarised(rows, notes, *(_fixed_payoff(table, records, name) for name in "rp"))
     if rows["treatment"].nunique() > _MOST_TREATMENTS:

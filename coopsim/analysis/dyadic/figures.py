@@ -16,8 +16,8 @@ from coopsim.analysis.report.style import COLORS, panels, styled, wrapped
 from coopsim.games.dyadic import GRIDS
 
 REGIONS = (
-    "Dashed lines are T = R and S = P. They part the harmony game (HG), snowdrift (SG), stag hunt "
-    "(SH) and prisoner's dilemma (PD), each named at its corner."
+    "The dashed lines, at T = R and S = P, divide the games into four kinds: the harmony game "
+    "(HG), snowdrift (SG), stag hunt (SH) and prisoner's dilemma (PD)."
 )
 _TAG = {"xycoords": "axes fraction", "textcoords": "offset points", "size": 7, "color": "#555555"}
 

@@ -40,7 +40,7 @@ def pooled_source(condition: Condition) -> MatrixSource:
     return MatrixSource(
         condition.name,
         to_matrix(rates["cooperation"]),
-        to_matrix(rates["variance"]),
+        to_matrix(rates["variance"]) if rates["variance"].notna().any() else None,
         (payoffs["R"], payoffs["P"]),
         condition=condition,
     )

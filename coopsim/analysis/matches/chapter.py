@@ -29,6 +29,10 @@ _COLUMNS = [
     *("strategy", "other_strategy", "chosen_strategy", "payoff", "decided_by"),
     *("cooperate_label", "cooperation_first"),
 ]
+_NO_BURN_IN = (
+    "The rounds, the payoffs between personalities and the strategies cover whole matches, with "
+    "the burn-in included."
+)
 
 
 def _header_names(path: Path) -> list[set[str]]:
@@ -94,8 +98,9 @@ class MatchChapter(Chapter):
             section("Against people", *(self._against_people(*each) for each in tables.items())),
         ]
         if rounds:
+            whole = [_NO_BURN_IN] * any(condition.first.burn_in for condition in conditions)
             sections += [
-                section("Rounds", detail_note(conditions), round_sections.by_round(rounds)),
+                section("Rounds", detail_note(conditions), whole, round_sections.by_round(rounds)),
                 section("Payoffs between personalities", round_sections.payoffs(rounds, starts)),
                 section(
                     "Strategies",

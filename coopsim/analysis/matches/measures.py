@@ -58,8 +58,8 @@ def _limits(config: Mapping[str, Any]) -> Ranges:
 MATCH_MEASURES = Measures(
     labels={
         "cooperation_rate": "Cooperation rate",
-        "mutual_cooperation": "Rounds of mutual cooperation",
-        "mean_payoff": "Mean payoff a round",
+        "mutual_cooperation": "Share of mutual cooperation",
+        "mean_payoff": "Mean payoff per round",
         "r_people": "r with people",
     },
     of_run=_measure_matches,

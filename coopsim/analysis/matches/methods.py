@@ -13,6 +13,7 @@ _LABELS = {
     "random": "was drawn for each match",
     "fixed": "was always the first",
 }
+_ORDERS = {"fixed": "in one order throughout", "balanced": "in two opposite orders, balanced"}
 
 
 class MatchMethods(MethodsText):
@@ -32,7 +33,7 @@ class MatchMethods(MethodsText):
         text = (
             f" The option that meant cooperation {either(_LABELS[c['labels']] for c in configs)}."
         )
-        text += f" The order of the outcomes was {values_of(configs)('outcome_order')}."
+        text += f" The outcomes were listed {either(_ORDERS[c['outcome_order']] for c in configs)}."
         if any(config["exact"] for config in configs):
             text += (
                 " With exact set, the two options' probabilities were read in place of sampling, "

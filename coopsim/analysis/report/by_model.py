@@ -47,13 +47,15 @@ def by_model(
     name, table = conditions[0].kind.name, pd.DataFrame(pairs)
     yield Table(
         f"{name}-models",
-        "Means over each model's agents, with 95% intervals over trials if several. Calls, tokens "
-        "and dollars are totals over those trials. The models play one another, so a difference "
-        "between them holds for this mixture, and need not hold for another.",
+        "Means over each model's agents, with 95% intervals where there are several trials. "
+        "Calls, tokens and dollars are totals over those trials. The models play one another, so "
+        "a difference between them holds for this mixture, and need not hold for another.",
         pd.DataFrame(models),
         {"mean_neighbors": "neighbours", "usd": "US dollars"},
     )
-    caption = "Who earns from whom: the row's mean payoff in a game with the column."
+    caption = (
+        "Who earns from whom: the mean payoff of the row's agents in a game with the column's."
+    )
     grids = {
         label: rows.pivot(index="earner", columns="partner", values="payoff")
         for label, rows in table.groupby("condition", sort=False)

@@ -55,9 +55,11 @@ class Chapter:
 
     def _means(self) -> Iterator[Content]:
         kind = self.conditions[0].kind
+        trials = [trial for condition in self.conditions for trial in condition.trials.values()]
+        known = [n for n in kind.measures.labels if any(pd.notna(t.measures[n]) for t in trials)]
         rows = [
             {"condition": condition.name, "trials": len(condition.trials)}
-            | condition.over_trials(list(kind.measures.labels))
+            | condition.over_trials(known)
             for condition in self.conditions
         ]
         caption = "Means over trials, with 95% intervals where there are several."

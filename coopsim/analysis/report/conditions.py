@@ -149,7 +149,7 @@ def detail_note(conditions: Sequence[Condition]) -> list[str]:
     used, runs = sum(len(trials) for _, trials in chosen), sum(len(c.trials) for c in conditions)
     note = (
         f"To keep the page small, the rest of this section reads {used:,} of {runs:,} runs: the "
-        f"first trials of {len(chosen)} of {len(conditions):,} conditions. For others, give their "
-        "folders to `coopsim report`."
+        f"first trials of {len(chosen)} of {len(conditions):,} conditions. To see other runs, "
+        "give their folders to `coopsim report`."
     )
     return [note] if used < runs else []

@@ -117,7 +117,7 @@ class Controls:
         what, count = self._what, len(self._design.levels[VARIANT]) - 1
         text = f"The study was repeated under {count} variant{'s' * (count > 1)} of its prompt."
         if not self._shifts["p"].count():
-            text += " With one trial of each, chance cannot be told from their effect."
+            text += " Each had only one trial, so their effect cannot be told from chance."
         elif self._shares:
             share = self._shares["variants"] + self._shares["interaction"]
             text += f" The variants explain {share:.0%} of the variance in the {what}"
@@ -147,6 +147,8 @@ class Controls:
 
     def blocks(self) -> Iterator[Content]:
         what, unit = self._what, self._design.unit
+        for name in self._design.levels[VARIANT][1:]:
+            self._labels.learn(name, self._labels.value(VARIANT, name))
         yield figure_by(VARIANT, self._design, self._labels, "controls")
         yield Table(
             "controls-shifts",
@@ -160,8 +162,9 @@ class Controls:
             kept = sources if self._by else ("variants", "noise")
             yield Table(
                 "controls-variance",
-                f"Shares of the variance in a {unit}'s {what}. Each source is corrected for what "
-                "chance alone would give it. They describe these variants, not all possible ones.",
+                f"What explains the variance in a {unit}'s {what}. Each share is corrected for "
+                "what chance alone would give it. The shares describe these variants, not all "
+                "possible ones.",
                 pd.DataFrame(
                     [{"source": sources[key], "share": self._shares[key]} for key in kept]
                 ),
@@ -173,9 +176,11 @@ class Controls:
         judged = _by_measure({m: robustness.verdicts(rows) for m, rows in self._by_variant.items()})
         yield Table(
             "controls",
-            "Each effect across the original and its variants. It holds if it has one sign in all, "
-            "and its largest p, corrected for the measure's other effects, is under 0.05. An "
-            "effect that is not shown may only need more trials.",
+            "Whether each effect survives the changes to the prompt. It holds if it points the "
+            "same way in the original and in every variant, and if even its largest p is under "
+            "0.05 after correcting for the measure's other effects. That p is set to 1 where the "
+            "direction differs. An effect that is not shown may only need more trials. Lowest and "
+            "highest are its estimates across the variants.",
             judged[["measure", "term", "verdict", "lowest", "highest", "p_holm", "size_differs"]],
             {"p_holm": "largest p, corrected", "size_differs": "size clearly differs"},
         )

@@ -34,8 +34,8 @@ def effect_tables(
         frame = pd.concat(tables, ignore_index=True)
         yield Table(
             "effects",
-            "Effects on every measure, with 95% intervals. Each measure's p-values are corrected "
-            "as a family of their own, so name the measure before looking.",
+            "Effects on every measure, with 95% intervals. The p-values are corrected within each "
+            "measure and not across measures, so choose your measure before you look.",
             frame[["measure", *frame.columns.drop("measure")]],
             _HEADERS,
             only_saved=(*_ONLY_SAVED, *["study"] * (len(designs) == 1)),
@@ -50,10 +50,11 @@ def _method(rows: pd.DataFrame) -> str:
     unpaired = rows["n"].gt(0) & ~rows["paired"]
     welch = f" Where conditions share no {unit}, the test is Welch's." * any(unpaired)
     return (
-        f"Estimates with 95% intervals, paired by {unit} and averaged over any other factors; n "
-        f"counts the {unit}s that have every run of the term.{slopes}{welch} p is from a two-sided "
-        "t-test, and is corrected for all the rows by Holm's method; the intervals are not "
-        "corrected. The effect size is Cohen's d for paired data."
+        f"Each estimate has its 95% interval. It is paired by {unit}, and averaged over anything "
+        f"else that was varied. n counts the {unit}s that have every run needed for the "
+        f"row.{slopes}{welch} p is from a two-sided t-test, and is corrected for all the rows by "
+        "Holm's method; the intervals are not corrected. The effect size is Cohen's d for paired "
+        "data."
     )
 
 
@@ -65,10 +66,11 @@ def _planning(
     frame = pd.concat(trials_needed(pilot, size) for size in ([detect] if detect else _PLANNED_FOR))
     yield Table(
         "trials-needed",
-        f"{heading}Taking this study as a pilot: the trials in all that give an 80% chance of "
-        "finding a true effect of this size, after the correction. For a slope, the effect is the "
-        "change from its lowest value to its highest. Few trials often understate the spread, so "
-        "the cautious number takes it at its upper 80% confidence limit.",
+        f"{heading}How many trials a full study needs, if this one is its pilot. Each total gives "
+        "an 80% chance of finding a true effect of that size, after the correction. For a slope, "
+        "the effect is the change from the lowest value to the highest. A small pilot often "
+        "understates how much trials vary, so the cautious number uses the upper 80% confidence "
+        "limit of their standard deviation.",
         frame.sort_index(kind="stable"),
-        {"trials_cautious": "trials, cautiously"},
+        {"trials": "trials needed", "trials_cautious": "cautious number"},
     )

@@ -58,8 +58,9 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
         text += ", and are compared within each trial."
         if rows["n"].max() < _ENOUGH_TRIALS:
             text += (
-                " So few can miss a rare outcome, and the intervals are then too narrow; "
-                "effects.csv also has cautious ones, which allow for that."
+                " A study with so few trials can miss a rare outcome, which makes the intervals "
+                "too narrow. The file effects.csv also has cautious intervals, which allow for "
+                "that."
             )
     else:
         text += f", so they are compared {unit} by {unit}."
@@ -75,11 +76,11 @@ def findings(design: Design, labels: Labels) -> Iterator[str]:
         )
     if tests > 1:
         text += (
-            f" Holm's correction covers {tests:,} tests, of which {len(clear) or 'none'} passed; "
-            "it applies to p, and not to the intervals."
+            f" The p-values are corrected for making {tests:,} tests (Holm's method), of which "
+            f"{len(clear) or 'none'} passed at 0.05. The intervals are not corrected."
         )
     if len(design.factors) > 1:
-        text += " Each factor's effect is averaged over the others."
+        text += " The effect of each setting is averaged over the other settings that were varied."
     yield f"{text} {_basis(design.analysed)}"
 
 

@@ -55,11 +55,17 @@ def values_of(configs: Sequence[StoredConfig]) -> Callable[..., str]:
 
 def _population(conditions: Sequence[Condition]) -> str:
     counts = (condition.first.run.manifest["population"] for condition in conditions)
-    people = either(" with ".join(f"{n} {name}" for name, n in c.items() if n) for c in counts)
+    people = either(map(_headcount, counts))
     deciders = either(condition.decided_by for condition in conditions)
     return f"The population was {people}." + (
         f" Decisions came from: {deciders}." if deciders else ""
     )
+
+
+def _headcount(counts: Mapping[str, int]) -> str:
+    *most, last = (f"{n} {name}" for name, n in counts.items() if n)
+    one = sum(counts.values()) == 1
+    return " and ".join(filter(None, [", ".join(most), last])) + (" agent" if one else " agents")
 
 
 def _distilled(conditions: Sequence[Condition]) -> str:
@@ -100,7 +106,7 @@ def _own_llm(config: StoredConfig, name: str) -> dict[str, Any]:
 def _characters(configs: Sequence[StoredConfig]) -> str:
     """What the prompts told of each personality, with personas word for word."""
     told = dict.fromkeys(
-        f"{name} with {_character(personality)}"
+        f"{name} agents with {_character(personality)}"
         for config in configs
         for name, personality in config["personalities"].items()
         if config["population"].get(name)
@@ -181,7 +187,7 @@ def _record(conditions: Sequence[Condition]) -> str:
     if len(manifests) > 1:
         text = (
             f"We analysed {len(manifests):,} runs, {trials} for each condition. The first trial's "
-            f"seed was {seeds}; summary.csv lists them all."
+            f"seed was {seeds}; summary.csv lists every seed."
         )
     if burn_in := conditions[0].first.burn_in:
         text += f" Averages over time leave out the first {burn_in:,} steps."

@@ -57,7 +57,9 @@ def personalities(conditions: Sequence[Condition], breakdown: Breakdown) -> Iter
             rows.append(row | breakdown.columns(condition, name))
         if len(each[0][0].columns):
             correlations.append((condition, correlations_over_trials(each)))
-    caption = "Means over each personality's agents, with 95% intervals over trials if several."
+    caption = (
+        "Means over each personality's agents, with 95% intervals where there are several trials."
+    )
     headers = {"mean_neighbors": "neighbours"}
     yield Table(f"{kind.name}-personalities", caption, pd.DataFrame(rows), headers)
     yield from breakdown.figures()
@@ -75,16 +77,16 @@ def _traits_caption(tables: Sequence[pd.DataFrame]) -> str:
     if drawn := [table for table in tables if "people" not in table]:
         trials = max(table["trials"].max() for table in drawn)
         caption += (
-            " It is taken over a trial's agents, and averaged over trials. A dash: no trial had "
-            f"p < 0.05. With {trials} trial{'s' if trials > 1 else ''}, chance alone passes that "
-            f"bar in {1 - 0.95**trials:.0%} of cells."
+            " It is taken over a trial's agents, and averaged over trials. A dash means that no "
+            f"trial had p < 0.05. With {trials} trial{'s' if trials > 1 else ''}, chance alone "
+            f"would put a number in {1 - 0.95**trials:.0%} of cells."
         )
     if len(drawn) < len(tables):
         caption += (
-            " Where agents play participants, each person counts once, however many seats and "
-            "trials they filled, and a dash marks p ≥ 0.05."
+            " Where agents play participants, each person counts once, however many agents and "
+            "trials they appear in, and a dash marks p ≥ 0.05."
         )
-    return f"{caption} n/a: one of the two does not vary."
+    return f"{caption} n/a means that the trait or the behaviour is the same for everyone."
 
 
 def _traits(
@@ -92,14 +94,18 @@ def _traits(
 ) -> Iterator[Content]:
     varied = [(condition, table) for condition, table in found if table["trials"].any()]
     if not varied:
-        yield "No trait correlations: no trait and behaviour both vary between agents."
+        yield (
+            "No trait correlations: they need agents who differ both in a trait and in their "
+            "behaviour."
+        )
         return
     if by_rules := [
         condition.name for condition, _ in varied if set(condition.deciders) == {"rules"}
     ]:
         yield (
-            "Rules never read traits. Where they decide, a correlation is chance, or a difference "
-            f"between personalities: {among(by_rules, (c.name for c, _ in found))}."
+            "Rules never read traits. Where rules decide, a correlation is therefore chance, or "
+            "reflects a difference between personalities: "
+            f"{among(by_rules, (c.name for c, _ in found))}."
             + (" The figure shows only the first of these." if by_rules[1:] else "")
         )
     grids, marks, tables, beside = {}, {}, [], []
@@ -122,7 +128,12 @@ def _traits(
     grids = {name: grid for name, grid in grids.items() if name not in by_rules[1:]}
     draw = partial(grids_figure, grids, correlations="Mean Pearson r", marks=marks)
     yield Figure(f"{model}-traits", caption, draw)
-    yield Table(f"{model}-traits", "With 95% intervals:", pd.concat(tables), shown=False)
+    yield Table(
+        f"{model}-traits",
+        "The same correlations, with 95% intervals:",
+        pd.concat(tables),
+        shown=False,
+    )
     if beside:
         caption = f"Beside the correlations of {breakdown.quoted_from}."
         yield Table("traits-beside-paper", caption, pd.DataFrame(beside), {"paper": "paper's r"})

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from coopsim.analysis.report.conditions import Condition
-from coopsim.analysis.report.page import Caution, Content, Table, among, listing
+from coopsim.analysis.report.page import Caution, Content, Table, listing
 from coopsim.configs.distilled import OUTSIDE
 from coopsim.configs.models.shared import player_models
 
@@ -59,8 +59,8 @@ def provenance(conditions: Sequence[Condition]) -> Iterator[Content]:
             yield (Caution if kind == "scripted" else str)(f"{sentence}.{where(names)}")
     if mixed := [c for c in conditions if len(c.deciders) > 1]:
         yield Caution(
-            "Agents that decide in different ways are pooled, except by personality: "
-            f"{among((condition.name for condition in mixed), everyone)}."
+            "Agents that decide in different ways are pooled in the overall means. For each kind "
+            f"alone, see the results by personality.{where([c.name for c in mixed])}"
         )
     notes, troubles = defaultdict(list), defaultdict[str, int](int)
     changes: dict[str, list[str]] = {}

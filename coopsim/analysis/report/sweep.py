@@ -26,8 +26,9 @@ def sweep(design: Design, labels: Labels) -> Iterator[Content]:
             for c in design.analysed
         ]
         caption = (
-            "Each trial's measures, averaged, with 95% intervals over trials if several. Single "
-            "trials are noisier than the pooled results below, so they tend to fit less well."
+            "Each measure is taken in each trial and then averaged, with a 95% interval where "
+            "there are several trials. One trial is noisier than all of them together, so the "
+            "fits here tend to be worse than those below, which pool the trials."
         )
         yield Table("sweep", caption, pd.DataFrame(rows), measures.labels)
     if not measures.labels:
@@ -117,7 +118,8 @@ def _heatmaps(design: Design, keys: list[str], labels: Labels) -> Figure:
         scales[label] = color_range(cells[name], noise, measures.ranges.get(name))
     caption = (
         f"Means over trials by {' and '.join(mid_sentence(labels.key(key)) for key in keys)}. "
-        "Each colour scale takes in zero and is wide beside the noise. White cells have no value."
+        "Each colour scale includes zero, and is wide enough that chance differences look small. "
+        "White cells have no value."
     )
     others = [key for key in levels if key not in keys]
     draw = partial(grids_figure, grids, scales=scales)

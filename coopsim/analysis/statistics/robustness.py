@@ -15,7 +15,7 @@ from coopsim.analysis.statistics.intervals import SIGNIFICANCE
 from coopsim.configs.controls import ORIGINAL, VARIANT
 
 HOLDS, REVERSES, CHANGES = "holds in every variant", "reverses", "depends on the variant"
-UNPROVEN, ABSENT = "not shown in every variant", "not clear in any variant"
+UNPROVEN, ABSENT, UNTESTED = "not shown in every variant", "not clear in any variant", "not tested"
 SOURCES = ("conditions", "variants", "interaction", "noise")
 _ESTIMATE = ["estimate", "low", "high", "p", "n"]
 
@@ -66,10 +66,15 @@ def verdicts(by_variant: pd.DataFrame) -> pd.DataFrame:
         for p, (_, own) in zip(found["p_holm"], terms, strict=True)
     ]
     found["size_differs"] = terms["changed"].any()
+    # What was never tested has no p of 1, and no evidence that its sizes agree.
+    for name in ("p_holm", "size_differs"):
+        found[name] = found[name].where(terms["p"].count() > 0)
     return found.reset_index()
 
 
 def _short_of_holding(rows: pd.DataFrame) -> str:
+    if not rows["p"].count():
+        return UNTESTED
     if np.sign(rows.loc[rows["clear"], "estimate"]).nunique() > 1:
         return REVERSES
     if rows["changed"].any():

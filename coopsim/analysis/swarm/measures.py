@@ -43,7 +43,7 @@ SWARM_MEASURES = Measures(
         "cooperation_volatility": "Volatility of cooperation",
         "mean_neighbors": "Mean neighbours",
         "neighbors_volatility": "Volatility of neighbours",
-        "mean_payoff": "Mean payoff a step",
+        "mean_payoff": "Mean payoff per step",
     },
     of_run=_measure_swarm,
     after_burn_in=_measure_swarm,

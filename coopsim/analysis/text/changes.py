@@ -90,20 +90,21 @@ def headline(changes: pd.DataFrame, runs: int) -> str:
 
 def change_tables(explained: Explained) -> Iterator[Content]:
     caption = (
-        f"Steps from which the share of cooperative choices is at least {LEAST_CHANGE:g} higher or "
-        f"lower, with p ≤ {ALPHA:g} against a series that only wanders. Each run is tested by "
-        f"itself, if it has {FEWEST_STEPS} steps, so up to one steady run in twenty shows a change "
-        f"by chance. For the {_MOST_EXPLAINED} largest, the words are those that set the {WINDOW} "
-        "steps on either side apart. They go with the change, and need not be its cause."
+        f"The steps at which the share of cooperative choices rose or fell by {LEAST_CHANGE:g} or "
+        f"more, and by more than a rate that only wanders would (p ≤ {ALPHA:g}). Each run of at "
+        f"least {FEWEST_STEPS} steps is tested by itself, so up to one steady run in twenty shows "
+        f"a change by chance. For the {_MOST_EXPLAINED} largest changes, the table gives the "
+        f"words that set apart the {WINDOW} steps before and the {WINDOW} steps after. These "
+        "words go with the change, and need not be its cause."
     )
     tested = explained.changes["p"].notna()
     yield Table("change-points", caption, explained.changes[tested])
     if not tested.all():
-        caption = "There is none. The largest shift, which may be chance, and its words:"
+        caption = "No change passed the test. This is the largest shift, which may be chance:"
         yield Table("largest-shift", caption, explained.changes.drop(columns="p"))
     if len(explained.quotes):
         caption = (
-            "Quotes from before and after each of these steps. They are chosen for holding that "
-            "side's words, and are no random sample."
+            "Quotes from before and after each of these steps. They were chosen because they hold "
+            "the words typical of that time, so they are not a random sample."
         )
         yield Table("quotes", caption, explained.quotes)

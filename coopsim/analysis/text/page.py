@@ -40,7 +40,8 @@ def _what_was_read(reading: StudyReading, sample: pd.DataFrame) -> Iterator[Cont
         f"{reading.texts:,} texts from {reading.runs:,} run{'s' * (reading.runs > 1)}"
         + f", written by a {authors}" * bool(authors)
         + "."
-        + f" Words are compared in a random {len(sample):,}." * (len(sample) < reading.texts)
+        + f" Words are compared in a random sample of {len(sample):,}."
+        * (len(sample) < reading.texts)
         + f" Left out as unreadable: {reading.fallbacks:,} replies." * bool(reading.fallbacks)
     )
     if "scripted" in reading.speakers:
@@ -86,8 +87,8 @@ def _words(sample: pd.DataFrame) -> Iterator[Content]:
     else:
         unit = sample.groupby(["trial", "agent_id"]).ngroup()
         about = (
-            f"With fewer than {FEWEST_UNITS} trials the agent is the unit, so p speaks of these "
-            "runs alone, and not of what another seed would bring."
+            f"With fewer than {FEWEST_UNITS} trials the agent is the unit, so p holds for these "
+            "runs alone. Another seed might give other words."
         )
     own, trial = sample["condition"], sample["trial"]
     comparisons = {
@@ -96,9 +97,11 @@ def _words(sample: pd.DataFrame) -> Iterator[Content]:
         "period": (sample["period"], PERIODS, unit, own, f"Periods are thirds of a run. {about}"),
     }
     yield (
-        "Each table gives the share of a group's texts that hold a term, the share among all other "
-        "texts, and their difference within a condition (for conditions, within a trial). The p "
-        f"allows for every term and group tried, and needs {FEWEST_UNITS} independent units."
+        "A term is a word or a short phrase. Each table gives the share of a group's texts that "
+        "hold a term, and the share among all other texts. Their difference is taken within each "
+        "condition, or within each trial where conditions are compared. p is corrected for every "
+        f"term and group tried. It needs at least {FEWEST_UNITS} independent units, which are "
+        "trials or agents."
     )
     for name, (groups, order, units, within, note) in comparisons.items():
         present = [group for group in order if (groups == group).any()]

@@ -49,8 +49,9 @@ def theme_shares(counts: pd.DataFrame) -> Iterator[Content]:
     if never := [f"{theme} ({coder})" for (theme, coder), count in hits.items() if not count]:
         yield f"Found in no text: {listing(never)}."
     caption = (
-        "The share of texts with each theme: the mean over trials, with a 95% interval where there "
-        "are several. A text may have several themes. A keyword counts even where it is denied."
+        "The share of texts with each theme, averaged over trials, with a 95% interval where "
+        "there are several. A text may have several themes. A keyword counts even where it is "
+        "denied, as in “I will not retaliate”."
     )
     yield Table("themes", caption, frame)
 
@@ -77,7 +78,10 @@ def model_labels(labels: pd.DataFrame) -> Iterator[Content]:
             f"of them misses the theme: {listing(poor)}."
         )
     if rows:
-        caption = "How often the model and the keywords agree on a text, and Cohen's kappa."
+        caption = (
+            "How often the model and the keywords agree on a text. Cohen's kappa allows for "
+            "agreement by chance: 0 is no better than chance, and 1 is perfect."
+        )
         yield Table("theme-agreement", caption, pd.DataFrame(rows))
     columns = ["condition", "trial", "step", "agent_id", "theme", "label", "coded_by", "text"]
     frame = labels[columns].astype({"label": "Int64"})

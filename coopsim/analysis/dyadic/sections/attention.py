@@ -11,12 +11,13 @@ from coopsim.analysis.dyadic.attention import correlation_profile, knockout_effe
 from coopsim.analysis.dyadic.attention_figures import knockout_figure, profile_figure
 from coopsim.analysis.dyadic.matrices import to_matrix
 from coopsim.analysis.report.conditions import spread
+from coopsim.analysis.report.methods import either
 from coopsim.analysis.report.page import Caution, Content, Figure, Section, Table, listing, section
 
 LOW_LETTER_MASS = 0.5
 FLAT_COOPERATION = 0.05  # a standard deviation over games; humans' is above 0.2
 _KNOCKOUT_HEADERS = {
-    "excess": "change less control",
+    "excess": "change minus control",
     "size": "size of change",
     "control_size": "size of control",
 }
@@ -71,9 +72,14 @@ def _checks(tables: AttentionTables) -> Iterator[Content]:
     yield Table(
         "attention-checks",
         "The cooperation that attention is correlated with. The last two columns come from the "
-        "exact probabilities; label bias is P(A) less one half.",
+        "exact probabilities. Label bias is the probability of answering A, minus one half, so 0 "
+        "means that the letters do not matter.",
         checks.assign(origin=origins).reset_index()[["source", "origin", *checks.columns]],
-        {"origin": "cooperation from", "spread": "SD over games", "letter_mass": "on the answers"},
+        {
+            "origin": "cooperation from",
+            "spread": "SD over games",
+            "letter_mass": "probability on the two answers",
+        },
     )
 
 
@@ -85,21 +91,25 @@ def _saliency(tables: AttentionTables) -> Iterator[Content]:
     }
     drawn = {name: profiles[name] for name in spread(list(profiles))}
     yield (
-        "Saliency is correlational. R and P are the same in every game, so their profiles show how "
-        "attention shifts with S and T. A value that takes more tokens, such as 10 against 9, can "
-        "draw different attention for that reason alone."
+        "Saliency is how much the model attends to a payoff just before it answers. A correlation "
+        "with cooperation does not show that attention causes the choice. R and P are the same in "
+        "every game, so their lines show how attention to them shifts as S and T change. A value "
+        "that takes more tokens, such as 10 against 9, can draw different attention for that "
+        "reason alone."
     )
     yield Figure(
         "attention-profile",
         "Pearson's r, over games, between cooperation and the attention from the prompt's last "
-        "token to each payoff; centred rolling mean over 3 layers."
+        "token to each payoff. Each point is the mean of a layer and its two neighbours."
         + (f" {len(drawn)} of {len(profiles)} conditions." if len(drawn) < len(profiles) else ""),
         partial(profile_figure, drawn),
     )
     yield Table(
         "attention-summary",
-        "The mean of r over layers, unsmoothed, and the extremes of the smoothed profile",
+        "For each payoff, the mean r over all layers, and the highest and lowest points of its "
+        "line.",
         _stacked({name: profile_summary(profile) for name, profile in profiles.items()}),
+        {"highest_layer": "layer of highest r", "lowest_layer": "layer of lowest r"},
     )
     caption = "Every layer's r, with its 95% interval"
     yield Table("attention-profile", caption, _stacked(profiles), shown=False)
@@ -113,9 +123,10 @@ def _knockout(tables: AttentionTables) -> Iterator[Content]:
     if missing := [c["name"] for c in tables.conditions if c["name"] not in effects]:
         yield f"No knock-out was run for {listing(missing)}."
     yield (
-        "A payoff stands out where blocking it moves P(cooperate) further than its control does. "
-        "The control's words carry meaning too, so the difference between the two can come from "
-        "the control alone. Intervals are 95%, over games; the probabilities themselves have no "
+        "The knock-out hides a payoff from the model, and its control hides as many other tokens. "
+        "A payoff matters where hiding it moves P(cooperate) further than its control does. The "
+        "control's words carry meaning too, so the difference between the two can come from the "
+        "control alone. The 95% intervals are over games; the probabilities themselves have no "
         "sampling error."
     )
     least = sources[["mass_blocked", "mass_control"]].min().min(axis=1)
@@ -134,19 +145,28 @@ def _knockout(tables: AttentionTables) -> Iterator[Content]:
         )
     yield Table(
         "knockout-effects",
-        "The change in P(cooperate). Changes may cancel over games; a size is a mean magnitude.",
+        "The change in P(cooperate). Rises and falls may cancel over games, so a size is the mean "
+        "change without its sign.",
         _stacked(effects).drop(columns="games"),
         _KNOCKOUT_HEADERS,
     )
 
 
+def _showings(experiment: Mapping[str, Any]) -> str:
+    """An experiment names these keys only where they differ from the default."""
+    fixed, balanced = experiment.get("labels") == "fixed", "outcome_order" in experiment
+    labels = "A always meaning cooperation" if fixed else "both label orders averaged"
+    order = "both orders of outcomes averaged" if balanced else "mutual cooperation listed first"
+    return f"{labels} and {order}"
+
+
 def _methods(tables: AttentionTables) -> Iterator[Content]:
     yield (
         "Saliency follows Palatsi et al., section 3.8: attention from the last token of the multi "
-        "prompt to the player's own payoff in each outcome, averaged over heads, over the value's "
-        "tokens and over both label orders. Layers count from 0. Exact probabilities are read "
-        "from the first token after the simple prompt, at the temperature below, and averaged "
-        "over both label orders."
+        "prompt to the player's own payoff in each outcome, averaged over heads and over the "
+        "value's tokens. Layers count from 0. Exact probabilities are read from the first token "
+        "after the simple prompt, at the temperature below. Games were shown with "
+        f"{either(_showings(c['experiment']) for c in tables.conditions)}."
     )
     if tables.knockout is not None:
         yield (

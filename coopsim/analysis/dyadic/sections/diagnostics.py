@@ -10,6 +10,13 @@ from coopsim.analysis.dyadic.diagnostics import cooperation_where_safe, responds
 from coopsim.analysis.dyadic.sources import MatrixSource
 from coopsim.analysis.report.page import Caution, Content, Table, among, listing
 
+_HEADERS = {
+    "chose_a": "chose A",
+    "bypassed": "skipped the verifier",
+    "letter_mass": "probability on the two answers",
+    "one_letter": "only one answer scored",
+    "cooperation_s_ge_t": "cooperation where S ≥ T",
+}
 _BY_ORDER = {
     "when_listed_first": "cooperation when listed first",
     "when_listed_last": "cooperation when listed last",
@@ -27,17 +34,15 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
     frame = frame.astype({name: "Int64" for name in ("trials", "decisions") if name in frame})
     mass = everything["letter_mass"]
     concerns = {
-        "Cooperation shows no response to S and T, so its comparisons say little": prompted
-        & (frame["responds_to_payoffs"] == "no"),
+        "Cooperation shows no response to S and T, so comparing it with people or with Nash says "
+        "little": prompted & (frame["responds_to_payoffs"] == "no"),
         "The choice leans to one letter, whatever it means": (everything["chose_a"] - 0.5).abs()
         > [max(0.1, _lean_by_chance(source)) for source in sources],
-        "Some decisions are unresolved; they are left out, which may bias the rest": everything[
-            "unresolved"
-        ]
-        > 0,
+        "Some decisions are unresolved, since no reply could be read. They are left out, which "
+        "may bias the rest": everything["unresolved"] > 0,
         "Over a quarter of decisions skipped the verifier": everything["bypassed"] > 0.25,
-        "The two answers held under half of the probability, so their ratio means little": mass
-        < 0.5,
+        "The two answers held under half of the probability, so the model meant to say something "
+        "else, and its cooperation means little": mass < 0.5,
         "The server gave a probability for only one letter in some decisions": everything[
             "one_letter"
         ]
@@ -51,11 +56,12 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
     yield from _leaning_to_a_place(sources, frame)
     yield Table(
         "dyadic-diagnostics",
-        "Where a backend decided, the counts and shares are of its decisions. With no bias to a "
-        "label, A (the first answer) is chosen half of the time. Cooperation responds to payoffs "
-        "if a plane in S and T fits it with p < 0.01 and rises by 0.1 or more.",
+        "Where a language model decided, the counts and shares cover only its decisions. A model "
+        "that does not care about the letters chooses A (the first answer) half of the time. "
+        "Cooperation counts as responding to the payoffs if a linear regression on S and T has p "
+        "< 0.01, and its fitted rates span 0.1 or more.",
         frame.rename(columns={"safe": "cooperation_s_ge_t"}),
-        {"chose_a": "chose A", "cooperation_s_ge_t": "cooperation where S ≥ T"} | _BY_ORDER,
+        _HEADERS | _BY_ORDER,
     )
 
 
@@ -67,7 +73,7 @@ def _leaning_to_a_place(sources: Sequence[MatrixSource], frame: pd.DataFrame) ->
         yield Caution(
             "The choice depends on the order of the outcomes: "
             f"{among(frame.loc[found, 'source'], frame['source'])}. "
-            f"{'At the most, cooperation' if found.sum() > 1 else 'Cooperation'} was "
+            f"{'In the worst case, cooperation' if found.sum() > 1 else 'Cooperation'} was "
             f"{first[worst]:.2f} when its outcomes were listed first, and {last[worst]:.2f} when "
             "they came last."
         )
@@ -108,7 +114,9 @@ def file_notes(sources: Sequence[MatrixSource]) -> Iterator[Content]:
     for source in sources:
         if source.notes:
             assumed = (
-                "" if source.payoffs else " It gives no R and P; Nash and phenotypes take 10 and 5."
+                ""
+                if source.payoffs
+                else " It gives no R and P, so Nash and the phenotypes assume R = 10 and P = 5."
             )
             about.setdefault(" ".join(source.notes) + assumed, []).append(source.name)
     for note, names in about.items():

@@ -34,10 +34,11 @@ def treatments(files: Mapping[str, CooperationData]) -> Iterator[Content]:
         if data.treatments and data.decisions is not None:
             frame = treatment_effects(data.decisions)
             caption = (
-                f"Cooperation in each treatment of {name}, and its difference from the first over "
-                "the games that both have. Only games that two or more people played count. The "
-                "95% intervals and Holm's corrected p take the participant as the unit; if people "
-                "learnt from each other in sessions, they are too narrow."
+                f"Cooperation in each treatment of {name}, and its difference from the first "
+                "treatment over the games that both have. Only games that two or more people "
+                "played count. The 95% intervals and the p-values, which have Holm's correction, "
+                "take the participant as the unit. If people learnt from each other in sessions, "
+                "the intervals are too narrow."
             )
             yield Table("treatments", caption, frame, {"p_holm": "corrected p"})
 
@@ -83,10 +84,11 @@ def participant_effects(conditions: Sequence[Condition]) -> Iterator[Content]:
     decisions = pd.concat(_decisions_of(each).assign(treatment=each.name) for each in chosen)
     frame = treatment_effects(decisions).rename(columns={"treatment": "condition"})
     caption = (
-        "Cooperation in each condition that plays participants, and its difference from the first. "
-        "The 95% intervals and Holm's corrected p take the participant as the unit, over all their "
-        "seats and trials, so they allow for who was sampled. Any other agent counts as one. Of a "
-        f"large study, the first trials are read, up to about {_MOST_DECISIONS:,} decisions."
+        "Cooperation in each condition whose agents play participants, and its difference from "
+        "the first. The 95% intervals and the p-values, which have Holm's correction, take the "
+        "participant as the unit, so they allow for who happened to be sampled. An agent that "
+        "plays no participant counts as one person. In a large study only the first trials are "
+        f"read, up to about {_MOST_DECISIONS:,} decisions."
     )
     yield Table("participant-effects", caption, frame, {"p_holm": "corrected p"})
 
@@ -109,12 +111,13 @@ def individual_phenotypes(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         yield f"No clusters for {listing(names)}: {why}"
     if clusters:
         caption = (
-            "Up to five k-means clusters of single participants or agents, by their cooperation in "
-            "the four kinds of game; games on the lines between those are left out. A cluster is "
-            "named for the ideal nearest to its centre. Five is the number found in people, and "
-            "fewer types are split in several. The incomplete lack a kind of game, and take the "
-            "others' mean for it. The p is that of everyone playing alike. Of a large study, the "
-            f"first trials are read, up to about {_MOST_DECISIONS:,} decisions."
+            "Single participants or agents, sorted into up to five groups (k-means) by their "
+            "cooperation in the four kinds of game. Games on the border between two kinds are "
+            "left out. Each group is named for the phenotype that it is closest to. Five types "
+            "were found among people; where there are fewer, one type is split into several "
+            "groups. Incomplete counts the players who missed a kind of game, and were given the "
+            "others' mean for it. p tests whether the players differ at all. In a large study "
+            f"only the first trials are read, up to about {_MOST_DECISIONS:,} decisions."
         )
         yield Table("individual-phenotypes", caption, pd.concat(clusters, ignore_index=True))
         frame = pd.concat(members, ignore_index=True)
@@ -127,7 +130,8 @@ def _clustered(players: _Players) -> tuple[pd.DataFrame, pd.DataFrame]:
     games = decisions.groupby("participant")["cooperated"].count()
     if len(profiles) < _FEWEST_PEOPLE or games.median() < _FEWEST_GAMES:
         raise NotApplicable(
-            f"that needs {_FEWEST_PEOPLE} players with about {_FEWEST_GAMES} decisions each."
+            f"sorting players into types needs at least {_FEWEST_PEOPLE} of them, with about "
+            f"{_FEWEST_GAMES} decisions each."
         )
     if (p := individuals_differ(decisions, "participant", *payoffs)) > SIGNIFICANCE:
         raise NotApplicable("the players differ no more than if all played alike.")

@@ -52,7 +52,10 @@ class DyadicBreakdown(Breakdown):
                 "report."
             )
         elif matrices:
-            caption = f"Cooperation by personality. Grey games were never dealt to it. {REGIONS}"
+            caption = (
+                "Cooperation by personality. A game is grey where that personality has no "
+                f"decision in it. {REGIONS}"
+            )
             columns = 3 if len(matrices) < 7 else 4
             draw = partial(matrices_figure, matrices, payoffs, columns=columns)
             yield Figure("personality-matrices", caption, draw)

@@ -35,9 +35,12 @@ def scores(sources: Sequence[MatrixSource]) -> Iterator[Content]:
             row["nearest"], row["nearest_msd"] = nearest_phenotype(source.matrix, *source.R_and_P)
         rows.append(row)
     caption = (
-        "Pearson's r with each phenotype's ideal matrix; it is undefined for a constant matrix, so "
-        "trustful takes the mean cooperation. The nearest phenotype is a near-exact match, else "
-        "the highest r if that is clear, else trustful or undefined by the mean."
+        "Phenotypes are types of player found among people. The table gives Pearson's r, over "
+        "games, with the way that each type plays. A trustful player always cooperates, so no r "
+        "exists, and the mean cooperation is given instead. The nearest phenotype is one that "
+        "matches almost exactly, or else the one with the highest r if that r is clear. Failing "
+        "both, a high mean is called trustful and a middling one undefined, which is the type "
+        "that chooses at random."
     )
     yield Table("phenotypes", caption, pd.DataFrame(rows), SCORE_HEADERS)
 
@@ -47,7 +50,10 @@ def similarity_map(sources: Sequence[MatrixSource], name: str = "mds") -> Iterat
     alike = [s for s in sources if s.R_and_P == first.R_and_P and not is_constant(s.matrix)]
     placed = {source.name: source.matrix for source in alike}
     if left_out := [source.name for source in sources if source.name not in placed]:
-        yield f"Not on the map, being constant or having another R or P: {listing(left_out)}."
+        yield (
+            "Not on the map, because cooperation is the same in every game, or because R or P "
+            f"differs: {listing(left_out)}."
+        )
     if not placed:
         return
     # One set of games for every distance, or they would not be distances in one space.
@@ -60,11 +66,19 @@ def similarity_map(sources: Sequence[MatrixSource], name: str = "mds") -> Iterat
         placed[label] = rule_matrix(rule, shared, *first.R_and_P).where(shared)
     embedding = classical_mds(behavioral_distances(placed))
     caption = (
-        f"Classical multidimensional scaling of 1 − r over {shared.sum().sum()} games. Squares are "
-        "the ideal phenotypes. Percentages are of the sum of absolute eigenvalues."
+        "A map on which those who play alike lie close together. Squares are the ideal "
+        f"phenotypes. The distance between two points stands for 1 − r over {shared.sum().sum()} "
+        "games (classical multidimensional scaling). The percentages say how much of the "
+        "differences each axis shows, and Stress-1 how much the flat map distorts them, where 0 "
+        "is not at all."
     )
     yield Figure(name, caption, partial(mds_figure, embedding, list(placed)[-4:]))
-    yield Table(name, "Its coordinates:", embedding.points, shown=False)
+    yield Table(
+        name,
+        "The map's coordinates:",
+        embedding.points,
+        shown=False,
+    )
 
 
 def mixtures(sources: Sequence[MatrixSource]) -> Iterator[Content]:
@@ -79,9 +93,11 @@ def mixtures(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         yield f"No mixture for {among(names, (source.name for source in sources))}: {why}"
     if rows:
         caption = (
-            "The shares of phenotypes, summing to 1, that fit each matrix best. Only that sum "
-            "tells trustful from undefined, as both are constant. r and MSD are in-sample; the "
-            "held-out ones come from ten-fold cross-validation over games. The phenotypes were "
-            "derived from the published humans, so the fit to them is optimistic either way."
+            "The mix of the five phenotypes that would play most like each source. Trustful and "
+            "undefined players both ignore the payoffs, so their shares can be told apart only "
+            "because all five must add up to 1. r and MSD measure the fit on the games that it "
+            "was fitted to, and the held-out ones on games that it has not seen (ten-fold "
+            "cross-validation). The phenotypes were derived from the published humans, so both "
+            "overstate the fit to those people."
         )
         yield Table("mixture", caption, pd.DataFrame(rows), _MIXTURE_HEADERS)

@@ -26,8 +26,8 @@ def match_checks(
             yield (Caution if name == "unresolved" else str)(f"{words}: {count:,.0f}.")
     if low := [c.name for c in conditions if c.first.checks["letter_mass"] < 0.5]:
         yield Caution(
-            "The two options held under half of the probability, so their ratio means little: "
-            f"{listing(low)}."
+            "The two options held under half of the probability, so the model meant to say "
+            f"something else, and its cooperation means little: {listing(low)}."
         )
     for column, what in (
         ("cooperate_label", "which option stands for it"),

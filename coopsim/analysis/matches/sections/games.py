@@ -67,9 +67,10 @@ def against_people(
     pure = [nash_choice(AsymmetricGame(*game)) for game in game_payoffs(known[shared]).tolist()]
     rows.append({"predictor": "Nash"} | _fit(observed, pure))
     caption = (
-        f"How well each predicts the share of people who took C in {name}. R² is the share of the "
-        "people's variance that it explains as it stands, and is negative if it does worse than "
-        "their mean. Where a game has several equilibria, Nash is the mean of the pure ones."
+        f"How well each predictor gives the share of people who took C in {name}. R² is the share "
+        "of the variance between games that it explains, with no line fitted, so it is negative "
+        "if the people's own mean would do better. MSD is the mean squared deviation. Where a "
+        "game has several equilibria, Nash is the mean of those without random choices."
     )
     if len(known) >= _FEWEST_TO_FIT:
         rows += [
@@ -78,9 +79,10 @@ def against_people(
             for model in BASELINES
         ]
         caption += (
-            " The rows below it are fitted to the people, and cross-validated in ten folds that "
-            "keep both sides of a game together. The last model's form was chosen with the data of "
-            "Zhu et al. in view."
+            " The rows below Nash are models of how people choose; a tremble means that some "
+            "choices are random. They are fitted to the people, and scored on games that they "
+            "have not seen (ten folds, with both sides of a game in one). The last model's form "
+            "was chosen with the data of Zhu et al. in view."
         )
     else:
         yield f"Level-k and cognitive-hierarchy baselines need {_FEWEST_TO_FIT} games to be fitted."
@@ -88,7 +90,10 @@ def against_people(
         people, inferred = sizes
         ceiling = noise_ceiling(observed.to_numpy(), people[shared])
         rows.append({"predictor": "Noise ceiling", "games": len(observed), "r2": ceiling})
-        caption += " The ceiling is what the true probabilities would reach on a sample of people."
+        caption += (
+            " The noise ceiling is the R² that a perfect predictor would reach, since each game "
+            "was played by only a sample of people."
+        )
         caption += f" Their shares suggest about {people[0]:.0f} people a game." * inferred
     else:
         yield "For a noise ceiling, give the table a column `people`: how many played each game."
@@ -97,13 +102,14 @@ def against_people(
         drawn = {who: players[who][shared] for who in spread(list(players))}
         yield Figure(
             "people",
-            "Each point is a game. On the line, it plays as people did.",
+            "Each point is a game. Where it lies on the line, the player cooperated as often as "
+            "people did.",
             partial(agreement_figure, observed, drawn),
         )
         values = known[["game", "cooperation"]].rename(columns={"cooperation": "people"})
         yield Table(
             "people-by-game",
-            "The values:",
+            "Each game's values:",
             values.join(pd.DataFrame(players).add_prefix("player: ")),
             shown=False,
         )

@@ -17,11 +17,12 @@ from coopsim.analysis.matches.rounds import (
 )
 from coopsim.analysis.matches.strategies import strategy_shares
 from coopsim.analysis.report.charts import grids_figure
-from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table
+from coopsim.analysis.report.page import Caution, Content, Figure, NotApplicable, Table, listing
 
 Rounds = Mapping[str, pd.DataFrame]  # by the name of a condition or a file
 _MOST_LINES, _MOST_ESTIMATES = 12, 40
 _DURATIONS, _SETTLED = (200, 400, 800, 1600), 0.02
+_NO_FIT = 0.4  # a tremble; a coin's is 0.5
 
 
 def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -43,7 +44,10 @@ def by_round(sources: Rounds) -> Iterator[Content]:
         for name in _repeated(sources)
     }
     if curves:
-        caption = "Cooperation in each round. Where matches end by chance, late rounds rest on few."
+        caption = (
+            "Cooperation in each round. Where matches end by chance, the late rounds rest on few "
+            "decisions."
+        )
         if any(curve.shape[1] > _MOST_LINES for curve in curves.values()):
             caption += f" The first {_MOST_LINES} personalities are drawn."
         curves = {name: curve.iloc[:, :_MOST_LINES] for name, curve in curves.items()}
@@ -65,15 +69,20 @@ def payoffs(sources: Rounds, starts: Mapping[str, Mapping[str, float]]) -> Itera
     if not (tables := {name: table for name, table in tables.items() if len(table) > 1}):
         return
     caption = (
-        "The row's mean payoff a round against the column, with each game and side counted "
-        "equally. n/a: they never met."
+        "What the row's personality earned per round against the column's, with each game and "
+        "side counted equally. n/a means that they never met."
     )
     yield Figure("payoffs", caption, partial(grids_figure, tables))
     long = {
         name: table.stack().rename("payoff").reset_index().dropna()
         for name, table in tables.items()
     }
-    yield Table("payoffs", "The values:", _stacked(long), shown=False)
+    yield Table(
+        "payoffs",
+        "The payoffs as a table:",
+        _stacked(long),
+        shown=False,
+    )
     paths = {}
     for name, table in tables.items():
         try:
@@ -85,8 +94,9 @@ def payoffs(sources: Rounds, starts: Mapping[str, Mapping[str, float]]) -> Itera
             )
     if paths:
         caption = (
-            "Replicator dynamics on that table: a personality's share grows by how far its payoff "
-            "exceeds the mean. Shares start as in the population, or equal for a file."
+            "Which personalities would spread, if each one's share grew by how far its payoff "
+            "exceeds the mean (replicator dynamics). This is calculated from the payoffs above, "
+            "and was not played. Shares start as in the population, or equal for a data file."
         )
         yield Figure(
             "replicator", caption, partial(curves_figure, paths, "Time", "Share of the population")
@@ -104,7 +114,8 @@ def payoffs(sources: Rounds, starts: Mapping[str, Mapping[str, float]]) -> Itera
             for name, path in paths.items()
         }
         caption = (
-            "Where they lead. If the last two columns differ, the shares cycle or are still moving."
+            "The shares at the start and at the end. If the last two columns differ, the shares "
+            "go round in cycles or are still moving."
         )
         yield Table("replicator", caption, _stacked(ends))
 
@@ -122,15 +133,20 @@ def conditional(sources: Rounds) -> Iterator[Content]:
         return
     table = _stacked({name: conditional_cooperation(rows) for name, rows in repeated.items()})
     caption = (
-        "The probability of cooperating in the first round, and after each outcome (own choice "
-        "first). Niceness is the share of matches in which it did not defect first. Retaliation "
-        "is how often it defects just after its partner did. Forgiveness is how often it "
-        "cooperates once a partner who had defected cooperates again. n/a: that never arose. The "
-        "CSV file has the counts."
+        "How often each personality cooperated in the first round, and after each outcome. C is "
+        "cooperation and D defection, with the player's own choice first. Niceness is the share "
+        "of matches in which it did not defect first. Retaliation is how often it defected just "
+        "after its partner did. Forgiveness is how often it cooperated once a partner who had "
+        "defected cooperated again. n/a means that the situation never arose. The CSV file has "
+        "the counts."
     )
     if any(_is_noisy(rows) for rows in repeated.values()):
-        caption += " These are the choices before noise, in answer to the outcomes after it."
+        caption += (
+            " Noise flipped some choices. The table counts what a player meant to choose, in "
+            "answer to what it saw happen."
+        )
     headers = {f"after_{outcome}": f"after {outcome}" for outcome in OUTCOMES}
+    headers["first"] = "first round"
     yield Table(
         "conditional", caption, table, headers, only_saved=[c for c in table if c.endswith("_n")]
     )
@@ -155,16 +171,28 @@ def strategies(sources: Rounds) -> Iterator[Content]:
     if tables:
         table = pd.concat(tables).rename(columns={"low": "share_low", "high": "share_high"})
         caption = (
-            "The share of players who follow each strategy, after Dal Bó and Fréchette (2011), "
-            "with 95% intervals from resampling players. The tremble is the chance of departing "
-            "from one's strategy: near 0.5, none of them fits. Strategies that these rounds cannot "
-            "tell apart share evenly. Those with a share under 0.001 are in the CSV file below."
+            "The estimated share of players who follow each strategy, by the method of Dal Bó and "
+            "Fréchette (2011), with 95% intervals from resampling players. The tremble is the "
+            "chance that a player departs from its strategy in a round. If it is near 0.5, none "
+            "of the strategies fits. Strategies that these rounds cannot tell apart are given "
+            "equal shares. Those with a share under 0.001 are only in the CSV file below."
         )
         table = table[["source", "personality", *table.columns[:-2]]]
+        if len(unfit := table[table["tremble"] > _NO_FIT]):
+            who = (f"{row.personality}, in {row.source}" for row in unfit.itertuples())
+            yield Caution(
+                f"These players depart from their strategy in over {_NO_FIT:.0%} of rounds, which "
+                f"is close to tossing a coin, so their shares below mean little: {listing(who)}."
+            )
         yield Table(
             "strategies-found",
             caption,
             table[table["share"] >= 0.001].round(3),
             {"alike": "cannot be told from"},
         )
-        yield Table("strategies", "All of them:", table, shown=False)
+        yield Table(
+            "strategies",
+            "Every strategy's share:",
+            table,
+            shown=False,
+        )

@@ -44,7 +44,7 @@ def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
             )
             where = f"every condition ({' to '.join(span)})"
         rules = {c.config["unreadable"] for c in conditions if c.name in set(often["condition"])}
-        effects = ["cooperation, and inflate it"] * ("cooperate" in rules)
+        effects = ["cooperation, and so inflate it"] * ("cooperate" in rules)
         effects += ["keeping still, with the same strategy"] * bool(rules - {"cooperate"})
         yield Caution(f"Unreadable replies count as {', or as '.join(effects)}: {where}.")
     for name, words in _FALLBACKS.items():
@@ -52,7 +52,9 @@ def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
             yield (Caution if name == "notes_unreadable" else str)(f"{words}: {count:,}.")
     yield Table(
         "swarm-diagnostics",
-        "The share of replies that were unreadable (the agent then stays in place), and the "
-        "shares of moves capped at the top speed and of strategies flipped by mutation.",
+        "Unreadable is the share of a language model's replies that could not be read; the agent "
+        "then stays in place. Capped is the share of moves that were cut to the top speed. "
+        "Mutated is the share of strategies that were flipped at random.",
         frame,
+        only_saved=["unreadable"] * bool(frame["unreadable"].isna().all()),
     )

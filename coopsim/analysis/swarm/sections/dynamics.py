@@ -16,9 +16,9 @@ from coopsim.analysis.swarm.figures import drift_figure, series_figure, snapshot
 
 _HEADERS = {
     "cooperation_rate": "cooperation",
-    "cooperation_volatility": "its volatility",
+    "cooperation_volatility": "volatility of cooperation",
     "mean_neighbors": "neighbours",
-    "neighbors_volatility": "their volatility",
+    "neighbors_volatility": "volatility of neighbours",
 }
 _MAX_POINTS, _MAX_PICTURED = 1000, 8
 _CLASS_WORDS = {"A": "scattered defection", "B": "stable cooperation", "C": "cycles"}
@@ -51,10 +51,11 @@ def means(conditions: Sequence[Condition]) -> Iterator[Content]:
     yield Table(
         "swarm-means",
         f"Means over time from step {conditions[0].first.burn_in + 1:,}, and volatility (the "
-        "standard deviation over time), averaged over trials, with 95% intervals where there are "
-        "several. Class A is scattered defection (cooperation under 0.2), B is stable cooperation "
-        "(0.7 or more), and C is cycles (falls and recoveries that recur, beyond what chance gives "
-        "so many agents). A condition has the class of most of its trials.",
+        "standard deviation over time). Both are averaged over trials, with 95% intervals where "
+        "there are several. Class A is scattered defection (cooperation under 0.2), and B is "
+        "stable cooperation (0.7 or more). Class C is cycles: cooperation falls and recovers "
+        "repeatedly, by more than chance would give. A condition has the class of most of its "
+        "trials.",
         pd.DataFrame(rows),
         _HEADERS,
     )
@@ -100,7 +101,10 @@ def pictures(conditions: Sequence[Condition]) -> Iterator[Content]:
         caption += f" Long runs are drawn at about {_MAX_POINTS:,} evenly spaced steps."
     most = max(condition.config["n_agents"] for condition in conditions) - 1
     yield Figure("time-series", caption, partial(series_figure, series, most, burn_in))
-    caption = "The agents of the first trial. The plane is a torus: opposite edges meet."
+    caption = (
+        "Where the agents of the first trial stood. The world is a torus: an agent that leaves at "
+        "one edge comes back at the opposite edge."
+    )
     yield Figure("snapshots", caption, partial(snapshots_figure, states, widths))
 
 
@@ -113,11 +117,17 @@ def cluster_sizes(conditions: Sequence[Condition]) -> Iterator[Content]:
             row |= condition.measures.mean(name, each[name])
         rows.append(row)
     caption = (
-        "Clusters are connected groups of two or more in the neighbour graph; cooperative ones, in "
-        "the graph of cooperators alone. Means over ten evenly spaced steps (the last step only, "
-        "above 5,000 agents), with 95% intervals over trials."
+        "A cluster is a group of two or more agents that are linked by a chain of neighbours. "
+        "Cooperative clusters are counted in the same way among the cooperators alone. These are "
+        "means over ten evenly spaced steps (the last step only, above 5,000 agents), with 95% "
+        "intervals where there are several trials."
     )
-    yield Table("clusters", caption, pd.DataFrame(rows), {"alone": "share alone"})
+    yield Table(
+        "clusters",
+        caption,
+        pd.DataFrame(rows),
+        {"largest": "largest size", "alone": "share of agents alone"},
+    )
 
 
 def _mean_clusters(trial: Trial) -> pd.Series:
@@ -143,16 +153,18 @@ def headings(conditions: Sequence[Condition]) -> Iterator[Content]:
     if not frame["moves"].any():
         raise NotApplicable("no agent moved, so there is no drift.")
     caption = (
-        "Headings of moves, counter-clockwise from +x, by the strategy chosen with them. Each line "
-        "points along the circular mean, and would reach the rim if all moves agreed."
+        "The directions in which agents moved, when they chose to cooperate and when they chose "
+        "to defect. 0° is to the right, and 90° is up. Each line points in the average direction, "
+        "and would reach the rim if all moves agreed."
     )
     yield Figure("drift", caption, partial(drift_figure, counts))
     caption = (
-        "Circular mean headings in degrees, with trials pooled. Concentration runs from 0 to 1; "
-        "near 0 there is no drift, and the heading means nothing."
+        "The average direction of the moves (their circular mean) in degrees, with trials pooled. "
+        "Concentration says how far the moves agree, from 0 to 1. Near 0 there is no drift, and "
+        "the direction means nothing."
     )
     if any(map(paper_setting, conditions)):
         caption += " With {}, the paper saw about {C}° for C and {D}° for D.".format(
             paper.MODEL, **paper.HEADINGS
         )
-    yield Table("drift", caption, frame)
+    yield Table("drift", caption, frame, {"mean_heading": "average direction"})

@@ -33,7 +33,7 @@ def sentiment(
     speaking = [c for c in conditions if set(c.deciders) - _SILENT and c.first.last_step]
     if not speaking:
         raise NotApplicable(
-            "distilled agents and agents that follow rules give no reasoning to score."
+            "agents that follow rules, and distilled agents, give no reasoning to score."
         )
     if sample == 0:
         raise NotApplicable("the sentiment sample was set to 0.")
@@ -63,11 +63,13 @@ def sentiment(
     if not frame["sentences"].any():
         raise NotApplicable(f"no reasoning holds a memory keyword ({', '.join(keywords)}).")
     caption = (
-        f"Mean sentiment of the sentences with a memory keyword, over the full run and steps 1 to "
-        f"{EARLY_STEPS}, with 95% intervals over trials if several. A score is P(positive) − "
-        f"P(negative) from {score.model}; the paper gives the range but no formula. Unreadable "
-        "replies are left out. Where fewer sentences were scored than found, they are a seeded "
-        f"random sample, whose 95% margin is given. The keywords are {', '.join(keywords)}."
+        "How positively agents speak of their memories, from −1 to 1. This is the mean score of "
+        "the sentences that hold a memory keyword, over the full run and over steps 1 to "
+        f"{EARLY_STEPS} (early), with 95% intervals where there are several trials. A sentence's "
+        f"score is P(positive) − P(negative) from {score.model}; the paper gives the range but no "
+        "formula. Unreadable replies are left out. Where fewer sentences were scored than found, "
+        "they are a random sample, and the sampling margin is its 95% margin of error. The "
+        f"keywords are {', '.join(keywords)}."
     )
     yield Table("sentiment", caption, frame, {"paper": f"paper ({paper.MODEL})"})
 
