@@ -14,11 +14,23 @@ from tests.needs import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NUMBER = r"\d+(?:\.\d+)?"
 
 
 def page_case(page):
     marks = [pytest.mark.torch] * (page.name == "attention.md")
     return pytest.param(page, id=page.stem, marks=marks)
+
+
+def assert_quoted(quote, written, roughly):
+    """A swarm of rules ends a little differently on each processor, so its numbers may be rough."""
+    if not roughly:
+        assert quote in written
+        return
+    found = re.search(f"({NUMBER})".join(map(re.escape, re.split(NUMBER, quote))), written)
+    assert found, quote
+    quoted = list(map(float, re.findall(NUMBER, quote)))
+    assert list(map(float, found.groups())) == pytest.approx(quoted, rel=0.2, abs=0.03)
 
 
 @pytest.mark.parametrize("page", [page_case(p) for p in PAGES if BLOCK.search(p.read_text())])
@@ -36,7 +48,7 @@ def test_examples(page, tmp_path, monkeypatch):
             exec(compile(text, str(page), "exec"), names)
         elif quoted := re.search(r'in="(.+)"', flags):
             written = html.unescape(Path(quoted[1]).read_text(encoding="utf-8"))
-            assert " ".join(text.split()) in " ".join(written.split())
+            assert_quoted(*(" ".join(each.split()) for each in (text, written)), "roughly" in flags)
         elif flags == " test":
             for line in text.splitlines():
                 outcome = coopsim(*shlex.split(line)[1:])
