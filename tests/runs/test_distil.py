@@ -180,6 +180,13 @@ def test_a_csv_without_status_remembers_no_game_of_the_start(run, tmp_path):
     assert (games[:20].any(), games[20:40].any()) == (False, True)
 
 
+def test_a_trait_under_another_name_is_not_dropped_in_silence(run, tmp_path):
+    path = as_csv(run, tmp_path / "run.csv", lambda table: table.assign(honesty=0.5))
+    world = ("--set", "width=200", "--set", "radius=50")
+    said = calling.coopsim("distil", path, "--out", tmp_path / "pupil.yaml", *world, "--dry-run")
+    assert "are not learned from: honesty." in said.err
+
+
 def test_a_run_that_stopped_early_keeps_all_its_decisions(tmp_path):
     model = SwarmModel(n_agents=20, width=200, steps=50_000, rng=1, backend=ScriptedBackend())
     for _ in range(3):
@@ -243,7 +250,12 @@ def test_unlike_teachers_are_not_blended(run, tmp_path):
         (lambda t: t.drop(index=45), None, "step 2 has rows for 19 of the 20"),
         (lambda t: t[t["step"] != 3], None, "step 3 is missing"),
         (lambda t: pd.concat([t, t]), None, "line 262: repeats a step"),
-        (lambda t: t.assign(strategy="maybe"), None, "line 2: 'maybe' is none of C, D"),
+        (
+            lambda t: t.assign(strategy="maybe"),
+            None,
+            "line 2: 'maybe' under strategy is none of C, D",
+        ),
+        (lambda t: t.assign(y=None), None, "line 2: '' under y is not a number"),
         (lambda t: t.assign(trait_openness=4), None, "between 0 and 1"),
         (lambda t: t.assign(personality=t["agent_id"] > 5), None, "line 7: .* would be blurred"),
     ],

@@ -11,20 +11,22 @@ import pandas as pd
 from coopsim.agents.swarm.moves import STATUSES
 from coopsim.configs.block import plain_key
 from coopsim.configs.checking import check
-from coopsim.configs.files.tables import DelimitedFile, Record, TableCell, read_delimited
+from coopsim.configs.files.tables import DelimitedFile, Record, read_delimited
 from coopsim.configs.files.text import MEGABYTE, note_once
 from coopsim.configs.files.yaml import Document
 from coopsim.configs.layering import layer, merge
 from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.configs.models.swarm_weights import SETTINGS
 from coopsim.configs.reading import STUDY_KEYS, settings_in
-from coopsim.errors import InputError
+from coopsim.errors import InputError, one_line
 from coopsim.runs.swarm.distil.lessons import DECIDED
 from coopsim.runs.swarm.distil.teachers import Teacher
 from coopsim.torus import offsets, vectors
 
 _NUMBERS, _MOVE = ("step", "x", "y"), ("move_distance", "move_direction")
 _NEEDED = (*_NUMBERS, "agent_id", "strategy", *_MOVE)
+_OF_ONE_TEACHER = ("personality", "llm")
+_ONLY_CHECKED = (*_OF_ONE_TEACHER, "decided_by")
 _STRATEGIES = {"c": "C", "cooperate": "C", "d": "D", "defect": "D"}
 _NOT_OF_THE_FILE = ("llm", "budget", "population", "personalities", "prompts", *STUDY_KEYS)
 _MOST_ASTRAY = 0.01  # of the moves
@@ -38,6 +40,11 @@ def read_swarm_csv(path: Path, overrides: Mapping[str, Any]) -> tuple[pd.DataFra
     _refuse_several_teachers(file, records)
     table = pd.DataFrame([_row(file, record) for record in records])
     _refuse_gaps(path, table)
+    if unused := [name for name in records[0] if name not in {*table, *_ONLY_CHECKED}]:
+        note_once(
+            f"{path}: these columns are not learned from: {one_line(', '.join(unused), 200)}. "
+            "A trait's column must be named as in trait_openness."
+        )
     table = table.sort_values(["step", "agent_id"], ignore_index=True).assign(taught=True)
     first = table["step"] == table["step"].min()
     if "status" not in records[0] and not table.loc[first, "move_distance"].any():
@@ -48,7 +55,7 @@ def read_swarm_csv(path: Path, overrides: Mapping[str, Any]) -> tuple[pd.DataFra
 
 
 def _refuse_several_teachers(file: DelimitedFile, records: Sequence[Record]) -> None:
-    for name in (name for name in ("personality", "llm") if name in records[0]):
+    for name in (name for name in _OF_ONE_TEACHER if name in records[0]):
         first = records[0][name].text
         for cell in (record[name] for record in records if record[name].text != first):
             raise file.error(
@@ -59,31 +66,37 @@ def _refuse_several_teachers(file: DelimitedFile, records: Sequence[Record]) -> 
 
 
 def _row(file: DelimitedFile, record: Record) -> dict[str, Any]:
-    def one_of(cell: TableCell, words: Mapping[str, str]) -> str:
-        if cell.text.lower() not in words:
-            raise file.error(cell, f"is none of {', '.join(dict.fromkeys(words.values()))}")
-        return words[cell.text.lower()]
+    def one_of(name: str, words: Mapping[str, str]) -> str:
+        if (word := record[name].text.lower()) not in words:
+            known = ", ".join(dict.fromkeys(words.values()))
+            raise file.error(record[name], f"under {name} is none of {known}")
+        return words[word]
+
+    def number(name: str) -> float:
+        if not record[name].numeric:
+            raise file.error(record[name], f"under {name} is not a number")
+        return file.number(record[name])
 
     if (cell := record.get("decided_by")) and cell.text != "llm":
         raise file.error(cell, "in decided_by is not a language model; give the run's folder")
-    row: dict[str, Any] = {name: file.number(record[name]) for name in _NUMBERS}
+    row: dict[str, Any] = {name: number(name) for name in _NUMBERS}
     agent = record["agent_id"]
     row["agent_id"] = f"{file.number(agent):020.3f}" if agent.numeric else agent.text
-    row["strategy"] = one_of(record["strategy"], _STRATEGIES)
+    row["strategy"] = one_of("strategy", _STRATEGIES)
     if "status" in record:
-        row["status"] = one_of(record["status"], {status: status for status in STATUSES})
+        row["status"] = one_of("status", {status: status for status in STATUSES})
     else:
         row["status"] = "initial" if record["move_distance"].missing else "ok"
     decided = row["status"] in DECIDED
     for name in _MOVE:
         needed = decided and (name == "move_distance" or row["move_distance"] > 0)
-        row[name] = file.number(record[name]) if needed or not record[name].missing else 0.0
+        row[name] = number(name) if needed or not record[name].missing else 0.0
     if row["move_distance"] < 0:
         raise file.error(record["move_distance"], "is a negative distance")
     if "chosen_strategy" in record:
-        row["chosen_strategy"] = one_of(record["chosen_strategy"], _STRATEGIES) if decided else None
+        row["chosen_strategy"] = one_of("chosen_strategy", _STRATEGIES) if decided else None
     for name in (name for name in record if name.startswith("trait_")):
-        row[name] = file.number(record[name])
+        row[name] = number(name)
         if not 0 <= row[name] <= 1:
             raise file.error(record[name], f"in {name} must lie between 0 and 1")
     return row | {"line": agent.line}
