@@ -1,8 +1,12 @@
 """The page of matches, driven as a browser would."""
 
 import json
+import math
+
+import pytest
 
 from coopsim import run
+from coopsim.llm.backend import Reply
 from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.server.matches.view import MatchView
 from coopsim.server.timeline import SavedTimeline
@@ -50,7 +54,26 @@ def test_an_opened_round_shows_that_matchs_calls_alone(tmp_path):
     reply = json.dumps({"choice": "A", "message": "Hello", "reasoning": "Why not"})
     done = run(config, tmp_path, backend=ScriptedBackend(reply), report=False, progress=False)
     latest, first = MatchView().inspect(SavedTimeline(done.path), 2, 2, 2)["rounds"]
-    assert (len(latest["calls"]), first["calls"]) == (2, None)
+    assert sorted(call["whose"][-7:] for call in latest["calls"]) == ["agent 2", "agent 3"]
+    assert first["calls"] is None
     assert {(side["message"], side["reasoning"]) for side in first["sides"]} == {
         ("Hello", "Why not")
     }
+
+
+def test_a_network_that_is_not_used_is_named(open_tab):
+    tab = open_tab(PAIR)
+    with pytest.warns(UserWarning, match="network has no effect"):
+        notes = tell(tab, "set", key="network", value="lattice")["stage"]["panels"][0]["ignored"]
+    assert notes == ["network has no effect where pairing is round-robin."]
+    assert not tell(tab, "set", key="pairing", value="network")["stage"]["panels"][0]["ignored"]
+
+
+def test_an_exact_move_is_shown_with_its_chance(tmp_path):
+    config = {"model": "matches", "exact": True, "labels": "fixed"}
+    config["llm"] = {"backend": "scripted", "temperature": 1}
+    reply = Reply("A", "script", logprobs=(("A", math.log(0.6)), ("B", math.log(0.2))))
+    backend = ScriptedBackend(lambda request: reply)
+    done = run(config, tmp_path, backend=backend, report=False, progress=False)
+    (only,) = MatchView().inspect(SavedTimeline(done.path), 1, 1, None)["rounds"]
+    assert [side["chance"] for side in only["sides"]] == ["75%", "75%"]

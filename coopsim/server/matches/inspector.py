@@ -10,6 +10,7 @@ from coopsim.server.timeline import Rows, Timeline
 from coopsim.server.wording import View
 
 _MOST_ROUNDS_LISTED = 200
+_PROMPTED = ("llm", "scripted")
 
 
 def match_view(source: Timeline, step: int, match: int, opened: int | None) -> View | None:
@@ -40,12 +41,12 @@ def match_view(source: Timeline, step: int, match: int, opened: int | None) -> V
                 ids,
                 latest["score"][latest["match"] == match],
                 first["cooperate_label"][own],
-                np.isin(first["decided_by"][own], ["llm", "scripted"]).tolist(),
+                np.isin(first["decided_by"][own], _PROMPTED).tolist(),
                 ("", "other_"),
                 strict=True,
             )
         ],
-        "place": f"{place + 1:,} of {len(siblings):,} between these two",
+        "place": f"{place + 1:,} of {len(siblings):,} such matches",
         "previous": siblings[place - 1] if place else None,
         "next": siblings[place + 1] if place + 1 < len(siblings) else None,
         "hidden": max(0, len(played) - _MOST_ROUNDS_LISTED),
@@ -69,6 +70,7 @@ def _round_view(source: Timeline, rows: Rows, match: int, opened: int | None) ->
             "payoff": "–" if math.isnan(rows["payoff"][seat]) else f"{rows['payoff'][seat]:g}",
             "message": rows["message"][seat] if "message" in rows else None,
             "reasoning": rows["reasoning"][seat],
+            "chance": _chance(rows, seat),
         }
         for seat in seats
     ]
@@ -76,6 +78,17 @@ def _round_view(source: Timeline, rows: Rows, match: int, opened: int | None) ->
         shown = [
             source.shown_calls(number, int(rows["agent_id"][seat]), match=match) for seat in asked
         ]
-        view["calls"] = [call for calls, _ in shown for call in calls]
+        view["calls"] = [
+            call | {"whose": f"{rows['personality'][seat]}, agent {rows['agent_id'][seat]}"}
+            for seat, (calls, _) in zip(asked, shown, strict=True)
+            for call in calls
+        ]
         view["no_calls"] = max((reason for _, reason in shown), default="")
     return view
+
+
+def _chance(rows: Rows, seat: int) -> str | None:
+    """With `exact` a model gives a probability, and the move is only a draw from it."""
+    if "p_cooperate" not in rows or rows["decided_by"][seat] not in _PROMPTED:
+        return None
+    return None if math.isnan(chance := rows["p_cooperate"][seat]) else f"{chance:.0%}"

@@ -32,7 +32,7 @@ def match_panel(source: Timeline, step: int) -> View:
     paid = played.dropna(subset="payoff").astype({"payoff": float})
     pairs = played.groupby(["personality", "other_personality"])["match"].min().to_dict()
     table = payoff_table(paid).reindex(index=names, columns=names)
-    payoffs = game_payoffs(games_table(source.config))
+    payoffs, games = game_payoffs(games_table(source.config)), source.config["games"]
     means = table.mean(axis=1)
 
     def cell(name: str, other: str) -> View:
@@ -43,7 +43,7 @@ def match_panel(source: Timeline, step: int) -> View:
         return {
             "value": number(value),
             "color": color,
-            "dark": bool(share < 0.6),
+            "dark": bool(share < 0.45),
             "match": match and int(match),
         }
 
@@ -60,8 +60,10 @@ def match_panel(source: Timeline, step: int) -> View:
     ]
     if source.prompted:
         unresolved = int(played["strategy"].isna().sum())
-        stats.append(stat("unresolved, ending a match", f"{unresolved:,}", warn=unresolved > 0))
+        stats.append(stat("unresolved decisions", f"{unresolved:,}", warn=unresolved > 0))
     return {
+        "game": f"{len(games):,} games" if len(games) > 1 else games[0]["name"],
+        "ignored": _ignored(source),
         "names": names,
         "rows": [
             {
@@ -73,3 +75,9 @@ def match_panel(source: Timeline, step: int) -> View:
         ],
         "stats": stats,
     }
+
+
+def _ignored(source: Timeline) -> list[str]:
+    """A switch that is off cannot be told from one that was never set, so it needs no warning."""
+    unset = {} if source.config["self_play"] else {"self_play": None}
+    return source.settings.model_copy(update=unset).ignored_settings()

@@ -25,8 +25,8 @@ class MatchView(ModelView):
         "noise": "The chance that a choice is flipped",
         "pairing": "Who meets whom",
         "self_play": "In a round robin, each personality also meets itself; a lone one does anyway",
-        "network": "The graph whose edges are the pairs, with the pairing network",
-        "n_agents": "For random pairs or a network; blank for 36",
+        "network": "Who is linked to whom; it is used only if pairing is network",
+        "n_agents": "The number of agents in random pairs or on a network; blank for 36",
         "repetitions": "Matches for each pair and game",
     }
     llm_controls: ClassVar = {

@@ -14,7 +14,7 @@
           {{ player.name }}
           <small>Agent {{ player.id }}, score {{ player.score }}</small>
           <small>{{ player.payoffs }}</small>
-          <small v-if="player.label">{{ player.label }} meant cooperating</small>
+          <small v-if="player.label">Option {{ player.label }} meant cooperating</small>
         </th>
       </tr>
       <tbody v-for="round in item.rounds" :key="round.round">
@@ -25,21 +25,26 @@
             <template v-else>{{ round.round }}</template>
           </td>
           <td v-for="(move, i) in round.sides" :key="i">
-            <i class="mark" :class="move.chose"></i>{{ choices[move.chose] }}<span v-if="move.flipped" class="hint"> by a slip</span>,
-            {{ move.payoff }}
+            <i class="mark" :class="move.chose"></i>{{ choices[move.chose] }}<span v-if="move.flipped" class="hint"> by accident</span><template
+              v-if="move.payoff !== '–'">, earned&nbsp;{{ move.payoff }}</template>
+            <p v-if="move.chance" class="hint">Drawn from the model’s {{ move.chance }} chance of cooperating.</p>
             <p v-if="move.message"><b>Said</b> {{ move.message }}</p>
-            <p v-if="move.reasoning" class="hint">{{ move.reasoning }}</p>
+            <p v-if="move.reasoning" class="hint"><b>Reasoned</b> {{ move.reasoning }}</p>
           </td>
         </tr>
         <tr v-if="round.calls">
           <td colspan="3">
-            <coop-call v-for="(call, i) in round.calls" :key="i" :call="call" :titled="true"></coop-call>
+            <div v-for="(call, i) in round.calls" :key="i">
+              <h3 v-if="!i || call.whose !== round.calls[i - 1].whose">{{ call.whose }}</h3>
+              <coop-call :call="call" :titled="true"></coop-call>
+            </div>
             <p v-if="round.no_calls" class="notice caution">{{ round.no_calls }}</p>
-            <p v-else-if="!round.calls.length" class="hint">No call of its own: another match had the very same prompt.</p>
+            <p v-else-if="!round.calls.length" class="hint">This round needed no call, as another match had the same prompt.</p>
           </td>
         </tr>
       </tbody>
     </table>
+    <p class="hint">A player earns R if both cooperate, S if it alone cooperates, T if it alone defects, and P if both defect.</p>
     <p v-if="item.hidden" class="hint">Go back in time to see the {{ item.hidden }} rounds before these.</p>
   </div>
 </template>

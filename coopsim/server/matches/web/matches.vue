@@ -2,14 +2,15 @@
   <div class="stage matches" :class="stage.panels[1] ? 'pair' : 'single'">
     <section v-for="(panel, index) in stage.panels" :key="index" class="card panel">
       <coop-caption :stage="stage" :index="index" :names="names"></coop-caption>
+      <p v-if="panel.ignored.length" class="notice caution">{{ panel.ignored.join(" ") }}</p>
       <div class="payoff-table">
-        <table :style="{ '--names': panel.names.length }">
-          <caption>What the row earns a round against the column</caption>
-          <tr><td></td><th v-for="name in panel.names" :key="name" scope="col">{{ name }}</th><th scope="col">mean</th></tr>
+        <table :class="{ many: panel.names.length > 2, crowded: panel.names.length > 5 }" :style="{ '--names': panel.names.length }">
+          <caption>What the row earns a round against the column{{ panel.game ? `, in ${panel.game}` : "" }}</caption>
+          <tr><td></td><th v-for="name in panel.names" :key="name" scope="col">{{ name }}</th><th scope="col" title="Each partner that it has met counts equally">mean</th></tr>
           <tr v-for="row in panel.rows" :key="row.name">
             <th scope="row">{{ row.name }}</th>
             <td v-for="(cell, i) in row.cells" :key="i">
-              <button :disabled="!cell.match" :class="{ dark: cell.dark }" :style="{ background: cell.color }"
+              <button :disabled="!cell.match" :class="{ dark: cell.dark, chosen: isInspected(index, row.name, panel.names[i]) }" :style="{ background: cell.color }"
                 :aria-label="`${row.name} against ${panel.names[i]}: ${cell.value}`"
                 @click="$emit('tell', { do: 'select', panel: index, item: cell.match })">{{ cell.value }}</button>
             </td>
@@ -25,5 +26,15 @@
 </template>
 
 <script>
-module.exports = { props: ["stage", "names", "inspector", "transport"] };
+module.exports = {
+  props: ["stage", "names", "inspector", "transport"],
+  methods: {
+    // A match lies in two cells, one for each player.
+    isInspected(panel, ...pair) {
+      if (!this.inspector || this.inspector.panel !== panel) return false;
+      const [first, second] = this.inspector.players.map((player) => player.name);
+      return (first === pair[0] && second === pair[1]) || (first === pair[1] && second === pair[0]);
+    },
+  },
+};
 </script>
