@@ -15,7 +15,7 @@ traits:
 # Shown word for word.
 persona: You keep score, and you repay every slight.
 
-# A model of its own, laid over the study's llm block.
+# A language model of its own. These keys replace those of the study's llm block.
 # llm: {model: gpt-4o-mini, temperature: 0.3}
 
 # --- What decides when no language model does ---

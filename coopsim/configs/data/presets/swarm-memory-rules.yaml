@@ -1,5 +1,6 @@
-# Memory 0 to 3 by rules: the punishment trap as a null model.
-# Lengths 0 and 1 coincide, as an agent's newest memory is the present.
+# Memory 0 to 3 by rules: how remembered defections alone can end cooperation.
+# It is a baseline for studies with language models. Lengths 0 and 1 give the same run, because the
+# one remembered game is the one just played, which shows only what a neighbour plays now.
 model: swarm
 seed: 1
 trials: 10
