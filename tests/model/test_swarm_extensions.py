@@ -126,6 +126,17 @@ def test_a_separate_deliberation_is_free_and_shapes_the_decision():
     assert model.calls["role"].value_counts().to_dict() == {"deliberation": 20, "player": 20}
 
 
+def test_deliberations_that_never_leave_the_thinking_are_counted_and_stop_the_run():
+    def script(request):
+        return move() if request.schema else Reply("<think>Let me see", "script", "length")
+
+    people = {"population": {"unspecified": 3, "always-defect": 1}}
+    model = stepped(script, 2, deliberation="separate", **people)
+    assert totals(model)["deliberations_unreadable"] == 6
+    with pytest.raises(RunStopped, match="51 of 51 deliberations"):
+        model.run_model()
+
+
 def gossip(request):
     if is_for_notes(request):
         return json.dumps(

@@ -9,7 +9,7 @@ from coopsim.analysis.report.measures import SHARE, Measures, Ranges
 from coopsim.analysis.swarm.dynamics import swarm_summary
 
 _COUNTS = ["unreadable", "capped", "mutations", "retried"]
-_COUNTS += ["messages_cut", "notes_cut", "notes_unreadable"]
+_COUNTS += ["messages_cut", "notes_cut", "notes_unreadable", "deliberations_unreadable"]
 
 
 def _measure_swarm(run: RunTables, burn_in: int = 0) -> Trial:

@@ -109,6 +109,7 @@ class SwarmModel(CoopModel[SwarmConfig]):
         self.notes: dict[int, dict[int, str]] = {}  # by place in the roster, then by opponent's id
         self._latest_notes = NewNotes()
         self._unreadable_so_far = self._notes_asked = self._notes_lost = 0
+        self._deliberations_lost = 0
         self._place(wrap(self.space.agent_positions, config.width))
         self._histories = self.memory.recall(self.pairs)
         self.datacollector = ArrayCollector(self, self._totals, self._columns)
@@ -133,6 +134,7 @@ class SwarmModel(CoopModel[SwarmConfig]):
             moves = self.policies.decide(scene, once_more=True)
         if self._too_many_unreadable(moves):
             raise self._stop_for_unreadable(self._unreadable_so_far, _unreadable(moves))
+        self._stop_if_not_deliberating(moves)
         capped = moves.distance > config.max_speed
         moves.distance = np.minimum(moves.distance, config.max_speed)
         moves.direction = wrap(moves.direction, 360.0)
@@ -144,6 +146,24 @@ class SwarmModel(CoopModel[SwarmConfig]):
         return (
             outcome._replace(notes=self._new_notes(outcome)) if config.with_impressions else outcome
         )
+
+    def _without_deliberation(self, moves: Moves) -> int:
+        """How many agents were asked to deliberate, and had to decide without it."""
+        if moves.deliberation is None:
+            return 0
+        return sum(not text for text in moves.deliberation[self.policies.prompted])
+
+    def _stop_if_not_deliberating(self, moves: Moves) -> None:
+        """The run would otherwise pass for a study of deliberation."""
+        asked, limit = self.steps * len(self.policies.prompted), self.config.max_invalid_share
+        lost = self._deliberations_lost + self._without_deliberation(moves)
+        if asked >= ENOUGH_DECISIONS and lost > limit * asked:
+            raise TooManyUnreadable(
+                f"{lost} of {asked} deliberations were empty or unreadable, so those agents "
+                "decided without one; if the model's own thinking used up max_tokens, start a new "
+                "run with a larger llm.max_tokens or with llm.thinking off; to go on regardless, "
+                f"raise max_invalid_share from {limit:g}"
+            )
 
     def _new_notes(self, outcome: _Outcome) -> NewNotes:
         """Asked for before the step is applied, so that a failed call leaves it untaken."""
@@ -171,6 +191,7 @@ class SwarmModel(CoopModel[SwarmConfig]):
         for index, notes in outcome.notes.by_agent.items():
             self.notes.setdefault(index, {}).update(notes)
         self._unreadable_so_far += _unreadable(self.moves)
+        self._deliberations_lost += self._without_deliberation(self.moves)
         self._notes_asked += outcome.notes.asked
         self._notes_lost += outcome.notes.unreadable
 
@@ -228,6 +249,8 @@ class SwarmModel(CoopModel[SwarmConfig]):
         }
         if self.policies.distilled:
             totals["unfamiliar"] = self.moves.unfamiliar
+        if self.config.deliberation == "separate":
+            totals["deliberations_unreadable"] = self._without_deliberation(self.moves)
         if self.config.messages:
             totals["messages_cut"] = self.moves.messages_cut
         if self.config.with_impressions:

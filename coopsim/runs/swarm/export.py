@@ -19,6 +19,7 @@ class SwarmExport(ExportParts):
         "mutations": "Number of strategies that mutation flipped",
         "unfamiliar": "Number of distilled agents in situations outside what they learned",
         "retried": "Number of calls that were made again, after an unreadable reply",
+        "deliberations_unreadable": "Number of deliberations that were empty or unreadable",
         "messages_cut": "Number of messages that were cut to max_message_length",
         "notes_unreadable": "Number of notes on opponents that were missing or unreadable",
         "notes_cut": "Number of notes that were cut to max_note_length",

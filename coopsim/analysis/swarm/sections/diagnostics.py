@@ -9,6 +9,8 @@ from coopsim.analysis.report.page import Caution, Content, Table, listing
 
 _FALLBACKS = {
     "retried": "Unreadable replies that were asked for again",
+    "deliberations_unreadable": "Deliberations that were empty or unreadable, so that the agent "
+    "decided without one",
     "messages_cut": "Messages cut at max_message_length",
     "notes_cut": "Notes cut at max_note_length",
     "notes_unreadable": "Notes that were missing or unreadable, so that the old note stood",
@@ -49,7 +51,7 @@ def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
         yield Caution(f"Unreadable replies count as {', or as '.join(effects)}: {where}.")
     for name, words in _FALLBACKS.items():
         if count := sum(t.checks.get(name, 0) for c in conditions for t in c.trials.values()):
-            yield (Caution if name == "notes_unreadable" else str)(f"{words}: {count:,}.")
+            yield (Caution if name.endswith("_unreadable") else str)(f"{words}: {count:,}.")
     yield Table(
         "swarm-diagnostics",
         "Unreadable is the share of a language model's replies that could not be read; the agent "
