@@ -88,3 +88,34 @@ def test_notes_are_scored_and_every_fallback_is_told(tmp_path, monkeypatch):
     assert "Notes cut at max_note_length: 12." in page
     assert "In place of past games" in page
     assert "kept its strategy" in page
+
+
+def test_one_model_under_two_settings_is_not_pooled(tmp_path):
+    llm, people = two_models(always("Cooperate"), always("Defect"))
+    people["personalities"]["guest"]["llm"].pop("model")
+    people["personalities"]["twin"] = {"llm": {"concurrency": 2}}
+    people["population"] = {"guest": 2, "twin": 1, "unspecified": 2}
+    run(swarm(llm, mutation=0, **people), tmp_path, **QUIET)
+    write_report([tmp_path], sentiment_sample=0)
+    models = pd.read_csv(tmp_path / "swarm-models.csv")
+    assert models[["model", "agents", "cooperation_rate"]].to_numpy().tolist() == [
+        ["kind (scripted) as guest", 4, 0],
+        ["kind (scripted) as twin or unspecified", 6, 1],
+    ]
+
+
+def test_models_that_never_met_have_no_earnings(tmp_path):
+    llm, people = two_models(always("Cooperate"), always("Defect"))
+    run(swarm(llm, radius=0, **people), tmp_path, **QUIET)
+    page = write_report([tmp_path], sentiment_sample=0).read_text()
+    assert ("no game was played" in page, "analysis failed" in page) == (True, False)
+
+
+def test_earnings_in_matches_leave_out_the_burn_in(tmp_path):
+    llm, people = two_models("A", "A")
+    people["population"] |= {"tit-for-tat": 1, "always-defect": 1}
+    config = {"model": "matches", "rounds": 5, "games": "prisoners-dilemma", "llm": llm} | people
+    run(config, tmp_path, **QUIET)
+    write_report([tmp_path], burn_in=2)
+    # Four players make six matches. Each has three rounds left, and each round two sides.
+    assert pd.read_csv(tmp_path / "matches-earnings.csv")["games"].sum() == 6 * 3 * 2

@@ -1,6 +1,7 @@
 """Several language models in one population: how each fared, and who earns from whom."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,10 +17,12 @@ from coopsim.analysis.report.conditions import (
     in_detail,
     who_took_part,
 )
-from coopsim.analysis.report.page import Content, Figure, Table
+from coopsim.analysis.report.page import Content, Figure, NotApplicable, Table
 from coopsim.analysis.report.personalities import Breakdown
 from coopsim.analysis.statistics.intervals import mean_interval
+from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.shared import player_models
+from coopsim.configs.study.identity import without_operational_keys
 
 # From a trial and the group of each agent, by id: for each `earner` and `partner` group, the
 # number of `games`, and the sums of the earner's `cooperation` and `payoff` in them.
@@ -30,11 +33,7 @@ _USAGE = ["calls", "input_tokens", "output_tokens", "usd"]
 def by_model(
     conditions: Sequence[Condition], breakdown: Breakdown, earnings: Earnings
 ) -> Iterator[Content]:
-    mixed = [
-        c
-        for c in conditions
-        if c.first.last_step and len(set(player_models(c.config).values())) > 1
-    ]
+    mixed = [c for c in conditions if c.first.last_step and len(set(_names(c.config).values())) > 1]
     if not mixed:
         return
     yield from detail_note(mixed)
@@ -53,6 +52,8 @@ def by_model(
         pd.DataFrame(models),
         {"mean_neighbors": "neighbours", "usd": "US dollars"},
     )
+    if not pairs:
+        raise NotApplicable("no game was played to its end, so nobody earned from anybody.")
     caption = (
         "Who earns from whom: the mean payoff of the row's agents in a game with the column's."
     )
@@ -63,15 +64,33 @@ def by_model(
     yield Figure(f"{name}-earnings", caption, partial(grids_figure, grids))
     caption = (
         "The earner's cooperation and payoff in a game with the partner, averaged over trials, "
-        "with 95% intervals if there are several."
+        "with 95% intervals if there are several. A game between two agents of one model is "
+        "counted from both sides."
     )
     yield Table(f"{name}-earnings", caption, table)
 
 
+def _names(config: Mapping[str, Any]) -> dict[str, str]:
+    """Each prompted personality's model. One that is asked in several ways has a name for each."""
+    ways: dict[str, dict[str, list[str]]] = {}
+    for personality, model in sorted(player_models(config).items()):
+        own = config["personalities"][personality].get("llm") or {}
+        llm = LlmConfig.model_validate(config["llm"]).overlaid(own)
+        way = json.dumps(without_operational_keys(llm.model_dump(mode="json")), sort_keys=True)
+        name = model + " (scripted)" * (llm.backend == "scripted")
+        ways.setdefault(name, {}).setdefault(way, []).append(personality)
+    return {
+        personality: name + f" as {' or '.join(alike)}" * (len(groups) > 1)
+        for name, groups in ways.items()
+        for alike in groups.values()
+        for personality in alike
+    }
+
+
 def _groups(trial: Trial) -> pd.Series:
     """Each agent's model, or what else decided for it."""
-    who = who_took_part(trial.run, ["llm", "decided_by"]).astype(object)
-    named = who["llm"].where(who["decided_by"] != "scripted", who["llm"] + " (scripted)")
+    who = who_took_part(trial.run, ["personality", "decided_by"]).astype(object)
+    named = who["personality"].map(_names(trial.run.config)).astype(object)
     return named.fillna(who["decided_by"].map(DECIDERS))
 
 
