@@ -223,6 +223,11 @@ SCRIPT = {"llm": {"backend": "scripted"}, "population": "unspecified"}
         ({}, {"prompts": "formal"}, "prompts .* no language model"),
         ({}, {"memory_length": 0}, "memory_length .* no language model"),
         ({}, {"messages": True}, "messages .* no language model"),
+        (
+            SCRIPT | {"population": "x", "personalities": {"x": {}}},
+            {"personalities": {"x": {"rules": {"matches": "grim"}}}},
+            "plays x, and is not told its rule",
+        ),
         (SCRIPT, {"max_message_length": 20}, "max_message_length .* no messages"),
         (SCRIPT | {"rounds": 1}, {"memory_length": 3}, "memory_length .* one round"),
     ],
@@ -273,6 +278,7 @@ def reciprocate(request):
     )
 
 
+@pytest.mark.filterwarnings("ignore:The language model plays x")
 def test_a_stand_in_that_reciprocates_scores_as_tit_for_tat_whatever_it_is_shown():
     rivals = {"always-defect": 1, "win-stay-lose-shift": 1, "grim": 1}
     settings = {

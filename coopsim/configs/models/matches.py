@@ -316,6 +316,12 @@ class MatchConfig(RunConfig):
                 "In a round robin every personality plays equally often, and the shares only start "
                 "the replicator dynamics. For a mixed population, set pairing to random."
             )
+        notes += [
+            f"The language model plays {each.name}, and is not told its rule. To have the rule "
+            "play, give that personality scripted: true."
+            for each in self.prompted
+            if "matches" in each.rules and not (each.has_persona or each.has_traits or each.llm)
+        ]
         if self.messages and self.rounds == 1 and "messages" not in self._idle():
             notes.append("Nobody reads the messages where a match has one round.")
         if self.exact and self.roles and self.labels == "random":
