@@ -103,13 +103,18 @@ def describe_run(run: Run) -> list[str]:
     by = " and ".join(sorted(words[decider] for decider in deciders))
     measures = kind_named(config["model"]).measures
     name, label = next(iter(measures.labels.items()))
-    mean, what = measures.of_run(run).measures[name], label.lower().removesuffix(" rate")
+    trial = measures.of_run(run)
+    mean, what = trial.measures[name], label.lower().removesuffix(" rate")
     shown = "no decision was resolved" if mean != mean else f"mean {what} {mean:.3f}"
     lines = [f"  {config['model']}, seed {config['seed']}, decided by {by}: {shown}"]
     if run.manifest["usage"]["calls"] and measures.failures:
         rows = run.read_agents(["step", "decided_by"])
         decisions = ((rows["step"] > 0) & rows["decided_by"].isin(["llm", "scripted"])).sum()
-        counts = ", ".join(f"{steps[name].sum():,} {name}" for name in measures.failures)
+        # The report's own figures, some of which are shares, so that the two cannot disagree.
+        counts = ", ".join(
+            f"{trial.checks[name] * (decisions if column.endswith('_share') else 1):,.0f} {name}"
+            for name, column in measures.failures.items()
+        )
         lines.append(f"  of {decisions:,} decisions: {counts}")
     return lines + _describe_usage(run.manifest)
 

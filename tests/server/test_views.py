@@ -2,16 +2,19 @@
 
 import base64
 import math
+from collections import Counter
 
 import numpy as np
 import pytest
 
-from coopsim import SwarmModel, run
+from coopsim import SwarmModel, load_run, run
+from coopsim.analysis.dyadic.diagnostics import bypass_matrix, decision_checks
 from coopsim.games import Game
 from coopsim.games.nash import nash
 from coopsim.server import timeline
 from coopsim.server.swarm.inspector import neighbors_of
 from coopsim.server.timeline import LiveTimeline, SavedTimeline
+from tests import calling
 from tests.server.tabs import stats, take_steps, tell
 
 QUIET = {"report": False, "progress": False}
@@ -182,3 +185,25 @@ def test_the_inspector_stays_on_its_game_and_names_none_when_r_is_not_above_p(op
     assert tell(tab, "set", key="payoffs.R", value="5")["inspector"]["kind"] == ""
     tell(tab, "select", item=0)  # T = 0, which the original grid lacks
     assert tell(tab, "set", key="games", value="original")["inspector"] is None
+
+
+def test_bypassed_counts_the_same_choices_in_the_terminal_the_report_and_the_page(
+    open_tab, server, tmp_path
+):
+    # Four players have two attempts each. Only the very last reply is not empty.
+    asked = Counter()
+
+    def reply(body):
+        is_player = "response_format" not in body
+        asked["player"] += is_player
+        return "A" if not is_player or asked["player"] == 8 else ""
+
+    server.reply = reply
+    settings = {"stage": "verified", "repetitions": 4, "max_attempts": 2, "bypass_after": 1}
+    config = calling.dyadic(server.llm(concurrency=1), **settings, max_invalid_share=1)
+    said = calling.coopsim(*calling.run_arguments(config, tmp_path / "run")).out
+    assert "of 4 decisions: 3 unresolved, 1 bypassed" in said
+    decisions = load_run(tmp_path / "run").agent_vars
+    assert decisions["bypassed"].all()
+    assert decision_checks(decisions)["bypassed"] == bypass_matrix(decisions).iloc[0, 0] == 0.25
+    assert stats(open_tab(folder=tmp_path / "run").view())["bypassed the verifier"] == "1"

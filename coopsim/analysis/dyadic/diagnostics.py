@@ -13,6 +13,12 @@ from coopsim.analysis.statistics.intervals import is_constant
 RESPONSE_P, RESPONSE_RANGE, RESPONSE_GAMES = 0.01, 0.1, 9
 
 
+def bypassed_choices(decisions: pd.DataFrame) -> pd.Series:
+    """1 where a choice was accepted without the verifier. An unresolved decision has no choice."""
+    skipped = decisions.reindex(columns=["bypassed"])["bypassed"].astype(float)
+    return skipped * decisions["cooperated"].notna() if "cooperated" in decisions else skipped
+
+
 def decision_checks(decisions: pd.DataFrame, first_answer: str = "A") -> dict[str, float]:
     """The shares `unresolved`, `bypassed` and `one_letter`; `chose_a`; the mean `letter_mass`.
 
@@ -22,7 +28,7 @@ def decision_checks(decisions: pd.DataFrame, first_answer: str = "A") -> dict[st
     """
     values = cooperation_values(decisions)
     with_a = (decisions["cooperate_label"] == first_answer).to_numpy(bool)
-    columns = decisions.reindex(columns=["bypassed", "letter_mass", "status"])
+    columns = decisions.reindex(columns=["letter_mass", "status"])
     by_order = {}
     if "cooperation_first" in decisions:
         first = decisions["cooperation_first"].to_numpy(bool)
@@ -30,7 +36,7 @@ def decision_checks(decisions: pd.DataFrame, first_answer: str = "A") -> dict[st
         by_order["when_listed_last"] = float(values[~first].mean())
     return by_order | {
         "unresolved": float(values.isna().mean()),
-        "bypassed": float(columns["bypassed"].astype(float).mean()),
+        "bypassed": float(bypassed_choices(decisions).mean()),
         "one_letter": float((columns["status"] == "one_letter").mean()),
         "chose_a": float(values[with_a].mean() + 1 - values[~with_a].mean()) / 2,
         "letter_mass": float(columns["letter_mass"].astype(float).mean()),
@@ -67,5 +73,5 @@ def responds_to_payoffs(matrix: pd.DataFrame) -> bool | None:
 
 def bypass_matrix(decisions: pd.DataFrame) -> pd.DataFrame:
     """Each game's share of decisions that skipped the verifier."""
-    bypassed = decisions["bypassed"].astype(float)
+    bypassed = bypassed_choices(decisions)
     return to_matrix(bypassed.groupby([decisions["S"], decisions["T"]]).mean())

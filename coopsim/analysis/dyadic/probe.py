@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from coopsim.analysis.dyadic.diagnostics import bypassed_choices
 from coopsim.analysis.dyadic.differences import games_by_kind
 from coopsim.analysis.dyadic.figures import matrices_figure
 from coopsim.analysis.dyadic.matrices import cooperation_matrix, long_form
@@ -29,7 +30,7 @@ def dyadic_blocks(
     for who, decisions in ((name, own), ("the baseline", baseline)):
         if unresolved := decisions["cooperated"].isna().sum():
             yield Caution(f"For {who}, {unresolved} of {len(decisions)} decisions are unresolved.")
-        if bypassed := decisions["bypassed"].sum():
+        if bypassed := int(bypassed_choices(decisions).sum()):
             yield Caution(f"For {who}, {bypassed} decisions bypassed the verifier.")
     first, second = cooperation_matrix(own), cooperation_matrix(baseline)
     matrices = {name: first, "unspecified (baseline)": second}

@@ -30,8 +30,8 @@ class Measures:
     labels: Mapping[str, str]  # by measure; the first is the one that the terminal shows
     of_run: Callable[[RunTables], Trial]
     ranges: Ranges = field(default_factory=dict)
-    # Checks of a trial that count failures. Each is a column of the model table too, and has a
-    # column in summary.csv whose name says whether it is a count or a share.
+    # Checks of a trial that count failures. Each has a column in summary.csv, whose name ends in
+    # _share if it is a share of the language model's decisions, and not a count.
     failures: Mapping[str, str] = field(default_factory=dict)
     limits: Callable[[Mapping[str, Any]], Ranges] | None = None  # the ranges that a config sets
     after_burn_in: Callable[[RunTables, int], Trial] | None = None  # if steps build on each other

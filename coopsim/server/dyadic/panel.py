@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coopsim.analysis.dyadic.comparison import compare
+from coopsim.analysis.dyadic.diagnostics import bypassed_choices
 from coopsim.analysis.dyadic.matrices import (
     PAPER_P,
     PAPER_R,
@@ -112,7 +113,7 @@ def dyadic_panel(
     played = decisions(source, step)
     played = played if agents is None else played[played["agent_id"].isin(agents)]
     matrix, resolved = _matrix(source, played), played["cooperated"].notna()
-    unresolved, bypassed = int((~resolved).sum()), int(played["bypassed"][resolved].sum())
+    unresolved, bypassed = int((~resolved).sum()), int(bypassed_choices(played).sum())
     stats = [
         stat("mean cooperation", number(matrix_mean(matrix), 3)),
         stat("decisions", f"{len(played):,}"),

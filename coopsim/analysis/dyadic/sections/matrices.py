@@ -209,7 +209,8 @@ def bypass(conditions: Sequence[Condition]) -> Iterator[Content]:
     yield from detail_note(verified)
     maps, payoffs = {}, {}
     for condition, trials in in_detail(verified):
-        tables = (trial.run.read_agents(["S", "T", "bypassed", "decided_by"]) for trial in trials)
+        columns = ["S", "T", "bypassed", "cooperated", "decided_by"]
+        tables = (trial.run.read_agents(columns) for trial in trials)
         each = [
             bypass_matrix(rows[rows["decided_by"].isin(["llm", "scripted"])]) for rows in tables
         ]
