@@ -1,6 +1,5 @@
 """One run, from its config to its folder. Resuming is running again, from the journal."""
 
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -27,10 +26,15 @@ from coopsim.runs.folder.manifest import (
     new_manifest,
     stored_config,
     write_manifest,
-    writing,
 )
 from coopsim.runs.folder.spending import Spending, known_to
-from coopsim.runs.folder.tables import ROWS_AT_ONCE, TABLES, TableWriter, has_tables, stored_steps
+from coopsim.runs.folder.tables import (
+    ROWS_AT_ONCE,
+    TableWriter,
+    copy_tables,
+    has_tables,
+    stored_steps,
+)
 
 _SECONDS_BETWEEN_WRITES = 3.0
 
@@ -118,9 +122,7 @@ def _keep_added_columns(folder: Path, earlier: dict[str, Any]) -> list[str]:
     """Resuming writes the tables anew, without the user's reporters. Returns a note of it."""
     if not (added := earlier.get("added_columns")) or not has_tables(folder):
         return []
-    for name in TABLES:
-        with writing(folder / f"{name}-as-saved.parquet") as copy:
-            shutil.copyfile(folder / f"{name}.parquet", copy)
+    copy_tables(folder)
     return [
         f"The columns that were added by hand ({', '.join(added)}) end at step {earlier['step']}, "
         "and are kept in agents-as-saved.parquet and model-as-saved.parquet."

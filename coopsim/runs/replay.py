@@ -13,8 +13,9 @@ from coopsim.configs.study.plan import PlannedRun
 from coopsim.errors import InputError
 from coopsim.llm.journal import Diverged
 from coopsim.runs.execute import execute, made_otherwise
-from coopsim.runs.folder.loading import RUNS, Run, Sweep, refuse_damage
+from coopsim.runs.folder.loading import Run, Sweep, refuse_damage
 from coopsim.runs.folder.manifest import (
+    RUNS,
     earlier_manifest,
     edition_of,
     locked,

@@ -16,7 +16,8 @@ from coopsim.analysis.report.writing import write_page
 from coopsim.errors import CoopsimError, InputError
 from coopsim.kinds import KINDS, kind_named
 from coopsim.runs.attention.folder import is_attention, load_attention, with_attention
-from coopsim.runs.folder.loading import RUNS, Run, Sweep, load_run, refuse_damage
+from coopsim.runs.folder.loading import Run, Sweep, load_run, refuse_damage
+from coopsim.runs.folder.manifest import RUNS
 from coopsim.runs.sweep.summary import RunOutcome, outcome_of, outcomes, save_summary
 
 SENTIMENT_SAMPLE = 1000

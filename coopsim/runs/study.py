@@ -40,6 +40,7 @@ from coopsim.runs.folder.spending import spent_in
 from coopsim.runs.losses import settle
 from coopsim.runs.progress import Tracker, stoppable
 from coopsim.runs.replay import rebuild
+from coopsim.runs.restoring import restore_manifests
 from coopsim.runs.sweep.coordinator import RunOptions, run_sweep
 from coopsim.runs.sweep.manifest import sweep_holds_results
 from coopsim.runs.sweep.shards import Shard
@@ -113,10 +114,13 @@ def run(
     keys, as `--set` does.
     `backend` takes a `ScriptedBackend`, which then answers in place of every language model.
     `accept_lost_calls` goes on in a folder that no longer holds all the calls that it paid for.
+    With a folder as `config`, it also rebuilds a lost manifest.json.
     Raises `InputError` for bad input, and `RunStopped` where the run can resume.
     """
     part = None if shard is None else Shard.parse(shard)
     options = RunOptions(progress, workers, executor, part, backend, accept_lost_calls)
+    if accept_lost_calls and not isinstance(config, Mapping):
+        restore_manifests(Path(config).expanduser())
     study, folder = _planned(config, out, overrides, options)
     study = study.seeded(draw_seed()) if study.seed is None else study
     keep = partial(keep_config, as_written(config, overrides), study, folder)

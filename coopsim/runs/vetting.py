@@ -7,7 +7,12 @@ from typing import NamedTuple
 from coopsim.configs.study.plan import Study
 from coopsim.llm.journal import Diverged
 from coopsim.runs.execute import policy_digests, refuse_a_changed_policy
-from coopsim.runs.folder.manifest import MANIFEST, earlier_manifest, read_manifest
+from coopsim.runs.folder.manifest import (
+    MANIFEST,
+    earlier_manifest,
+    read_manifest,
+    refuse_a_lost_manifest,
+)
 from coopsim.runs.losses import Loss, journal_losses, way_past_a_damaged_journal
 from coopsim.runs.sweep.growth import Layout, regrouped, too_short
 from coopsim.runs.sweep.lost_runs import run_losses
@@ -38,6 +43,8 @@ def vet(study: Study, folder: Path, shard: Shard, stop: threading.Event) -> Vett
         if earlier["kind"] == "sweep" and "moves" not in earlier:
             not_ours = {each.name for each in every_run} - {each.name for each in own}
             losses += run_losses(folder, earlier, not_ours)
+    for planned in own:
+        refuse_a_lost_manifest(places.get(planned.name, folder))
     stored = {name: place for name, place in places.items() if (place / MANIFEST).exists()}
     started = [(planned, stored[planned.name]) for planned in own if planned.name in stored]
     mending = any(read_manifest(place)["status"] == "failed" for _, place in started)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coopsim.errors import InputError
-from coopsim.runs.folder.loading import RUNS, Sweep
-from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest
+from coopsim.runs.folder.loading import Sweep
+from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, RUNS, read_manifest
 
 MOST_RUNS, MOST_LEVELS = 2000, 4
 RECORDED = "Recorded studies"

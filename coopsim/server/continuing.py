@@ -16,8 +16,7 @@ from coopsim.errors import InputError
 from coopsim.llm.pricing import cost
 from coopsim.runs.execute import made_otherwise
 from coopsim.runs.folder.loading import Run, Sweep, load_run
-from coopsim.runs.folder.manifest import MANIFEST, stored_config
-from coopsim.runs.folder.saving import CONFIG
+from coopsim.runs.folder.manifest import CONFIG, MANIFEST, stored_config
 from coopsim.runs.folder.spending import spent_in
 from coopsim.server.wording import View
 

@@ -13,9 +13,9 @@ from coopsim.model.base import CoopModel
 from coopsim.model.collector import to_frame
 from coopsim.runs.execute import policy_digests
 from coopsim.runs.folder.loading import Run, open_journal
-from coopsim.runs.folder.manifest import JOURNAL, locked, read_manifest, versions
+from coopsim.runs.folder.manifest import CONFIG, JOURNAL, locked, read_manifest, versions
 from coopsim.runs.folder.runnable import set_aside
-from coopsim.runs.folder.saving import CONFIG, Recording, config_yaml
+from coopsim.runs.folder.saving import Recording, config_yaml
 
 
 class Resumption(Recording):

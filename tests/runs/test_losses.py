@@ -11,6 +11,7 @@ import pytest
 from coopsim import InputError, RunStopped, load_run, replay, run
 from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs import execute
+from coopsim.runs.sweep.summary import write_summary
 from tests.calling import (
     assert_same_tables,
     contents,
@@ -121,6 +122,35 @@ def test_a_resume_that_diverges_changes_nothing(out, config, trials):
     with pytest.raises(InputError, match="the journal diverges"):
         run(config | {"trials": trials[1]}, out, **QUIET)
     assert contents(out) == before
+
+
+@pytest.mark.parametrize(("trials", "lost"), [(1, "."), (2, "."), (2, "runs/trial-1")])
+def test_a_lost_manifest_is_rebuilt_as_advised_and_no_call_is_paid_twice(server, out, trials, lost):
+    config = swarm(server.llm(), trials=trials, seed=None)
+    stop_at(30 * trials - 5, config, out, workers=1)
+    (out / lost / "manifest.json").unlink()
+    before, elsewhere = contents(out), ["--out", out.with_name("elsewhere")]
+    for command in (run_arguments(config, out), ["run", out], ["export", out, *elsewhere]):
+        refused = coopsim(*command)
+        assert refused.status == 2
+        assert refused.complaint.endswith(f": coopsim run {out} --accept-lost-calls")
+    assert contents(out) == before
+    stopped = coopsim("run", out, "--accept-lost-calls", "--no-report")
+    assert (stopped.status, len(server.calls)) == (3, 30 * trials - 5)  # its budget still holds
+    whole = run(config, out, **QUIET)
+    assert len(server.calls) == 30 * trials
+    assert "manifest.json was lost" in load_run(out / lost).manifest["notes"][-1]
+    unbroken = run(config | {"seed": whole.config["seed"]}, out.with_name("unbroken"), **QUIET)
+    assert whole.agent_vars.equals(unbroken.agent_vars)
+
+
+def test_a_run_with_no_manifest_does_not_pass_for_one_that_never_started(out):
+    run(swarm(SCRIPT, trials=2), out, **QUIET)
+    (out / "runs/trial-2/manifest.json").unlink()
+    (out / "config.yaml").unlink()
+    assert pd.read_csv(write_summary(out))["status"].tolist() == ["complete", "damaged"]
+    with pytest.raises(InputError, match="a new folder would pay for every call again"):
+        replay(out, out.with_name("again"), **QUIET)
 
 
 def cut_short(path):

@@ -58,6 +58,7 @@ def _runs_of(source: Run | Sweep) -> tuple[dict[str, dict[str, Any]], dict[str, 
     if isinstance(source, Run):
         name = source.path.resolve().name
         return {name: source.parameters}, {name: source}
+    source.refuse_lost_manifests()
     return source.planned, {run.path.name: run for run in source.iter_runs()}
 
 

@@ -15,10 +15,15 @@ from coopsim.errors import InputError
 from coopsim.kinds import KINDS
 from coopsim.llm.journal import CALL_COLUMNS, Journal
 from coopsim.model.collector import to_frame
-from coopsim.runs.folder.manifest import JOURNAL, MANIFEST, read_manifest
+from coopsim.runs.folder.manifest import (
+    JOURNAL,
+    MANIFEST,
+    RUNS,
+    read_manifest,
+    refuse_a_lost_manifest,
+)
 from coopsim.runs.folder.tables import TABLES, damaged, read_table, refuse_damaged_tables
 
-RUNS = "runs"
 _CALLS_AT_ONCE = 2000
 
 
@@ -148,6 +153,11 @@ class Sweep(_Folder):
             for trial, name in enumerate(cell["runs"], start=1)
         }
 
+    def refuse_lost_manifests(self) -> None:
+        """Such a run would otherwise pass for one that has not started."""
+        for name in self.planned:
+            refuse_a_lost_manifest(self.path / RUNS / Path(name).name)
+
     def iter_runs(self) -> Iterable[Run]:
         """The runs that have started, one at a time."""
         for name in self.planned:
@@ -219,6 +229,8 @@ class Sweep(_Folder):
 
 def refuse_damage(folder: Run | Sweep, *, may_lack_tables: bool = False) -> None:
     """Name the first table that is damaged, before anything is written from the others."""
+    if isinstance(folder, Sweep):
+        folder.refuse_lost_manifests()
     for run in folder.iter_runs() if isinstance(folder, Sweep) else [folder]:
         complete = run.status == "complete"
         refuse_damaged_tables(run.path, run.manifest["step"] if complete else 0)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import platform
+import shlex
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +22,7 @@ from coopsim.configs.models.shared import RunConfig
 from coopsim.errors import InputError, RunStopped, one_line
 
 FORMAT_VERSION = 1
-MANIFEST, JOURNAL = "manifest.json", "calls.sqlite"
+MANIFEST, JOURNAL, CONFIG, RUNS = "manifest.json", "calls.sqlite", "config.yaml", "runs"
 _LOCK, _HOLDER, _UNFINISHED = ".lock", ".holder", ".unfinished"
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PACKAGES = (
@@ -99,9 +100,32 @@ def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
         path.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 
+def lost_its_manifest(folder: Path) -> bool:
+    """A manifest is written before a journal or a sweep's runs, so it is looked for after them."""
+    results = (folder / JOURNAL).is_file() or any(folder.glob(f"{RUNS}/*trial-*/{MANIFEST}"))
+    return results and not (folder / MANIFEST).exists()
+
+
+def study_folder(folder: Path) -> Path:
+    """The sweep that a run's folder lies in, or else that folder."""
+    above = folder.parent.parent
+    return above if folder.parent.name == RUNS and (above / MANIFEST).exists() else folder
+
+
+def refuse_a_lost_manifest(folder: Path) -> None:
+    if not lost_its_manifest(folder):
+        return
+    way_on = ", as a new folder would pay for every call again"
+    if ((study := study_folder(folder)) / CONFIG).is_file():
+        command = shlex.join(["coopsim", "run", str(study), "--accept-lost-calls"])
+        way_on = f", or rebuild it and go on from the stored replies with: {command}"
+    raise InputError(f"{folder}: holds results, but no {MANIFEST}; restore it from a copy{way_on}")
+
+
 def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     if not path.is_file():
+        refuse_a_lost_manifest(folder)
         problem = f"not a run folder: it has no {MANIFEST}" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {problem}")
     try:
@@ -117,7 +141,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         )
     if not complete:
         raise InputError(
-            f"{path}: damaged, or not one of coopsim's manifests; restore it from a copy"
+            f"{path}: damaged, or not one of coopsim's manifests; restore it from a copy, or "
+            "move it away and try again"
         )
     return manifest
 
@@ -137,6 +162,7 @@ def earlier_manifest(folder: Path, kind: str) -> dict[str, Any] | None:
             )
         return manifest
     if names - {MANIFEST + _UNFINISHED}:
+        refuse_a_lost_manifest(folder)
         raise InputError(f"{folder}: not empty, and not a run folder; choose another --out")
     return None
 

@@ -14,9 +14,17 @@ from coopsim.configs.reading import ConfigSource, WrittenStudy, read_study, sett
 from coopsim.configs.study.plan import Study, SweepCell, load_study, study_from
 from coopsim.configs.study.standalone import INPUTS, as_yaml, standalone
 from coopsim.errors import InputError
-from coopsim.runs.folder.loading import RUNS, Run, Sweep, load_run
-from coopsim.runs.folder.manifest import MANIFEST, disk_faults, stored_config, writing
-from coopsim.runs.folder.saving import CONFIG, claim, short_settings
+from coopsim.runs.folder.loading import Run, Sweep, load_run
+from coopsim.runs.folder.manifest import (
+    CONFIG,
+    MANIFEST,
+    RUNS,
+    disk_faults,
+    refuse_a_lost_manifest,
+    stored_config,
+    writing,
+)
+from coopsim.runs.folder.saving import claim, short_settings
 from coopsim.runs.sweep.manifest import cell_config
 
 _HEADER = "# This folder's study. To resume it, or with --set to grow it: coopsim run FOLDER\n"
@@ -27,6 +35,7 @@ def folder_named(source: ConfigSource) -> Path | None:
     if isinstance(source, Mapping) or str(source).lower() in presets():
         return None
     path = user_path(str(source), Path())
+    refuse_a_lost_manifest(path)
     return path if (path / MANIFEST).is_file() else None
 
 

@@ -17,10 +17,15 @@ from coopsim.llm.journal import Journal
 from coopsim.model.base import CoopModel
 from coopsim.model.collector import ArrayCollector
 from coopsim.runs.execute import add_accounts, policy_digests, run_manifest
-from coopsim.runs.folder.manifest import JOURNAL, disk_faults, locked, write_manifest, writing
+from coopsim.runs.folder.manifest import (
+    CONFIG,
+    JOURNAL,
+    disk_faults,
+    locked,
+    write_manifest,
+    writing,
+)
 from coopsim.runs.folder.tables import TableWriter
-
-CONFIG = "config.yaml"
 
 
 def short_settings(config: RunConfig) -> dict[str, Any]:

@@ -46,6 +46,13 @@ def has_tables(folder: Path) -> bool:
     return all(_rows([folder / f"{name}.parquet"]) >= 0 for name in TABLES)
 
 
+def copy_tables(folder: Path) -> None:
+    """Keep tables that hold work done by hand, which running the config again would not repeat."""
+    for name in TABLES:
+        with writing(folder / f"{name}-as-saved.parquet") as copy:
+            shutil.copyfile(folder / f"{name}.parquet", copy)
+
+
 def damaged(path: Path, fault: str) -> InputError:
     return InputError(
         f"{path}: {fault}; to rebuild it from the journal of stored replies, delete it and give "

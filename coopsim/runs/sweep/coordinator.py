@@ -16,9 +16,9 @@ from coopsim.llm.backend import Backend
 from coopsim.llm.channel import CallsFailed
 from coopsim.llm.client import Interrupted
 from coopsim.runs.execute import is_complete, policy_digests
-from coopsim.runs.folder.loading import RUNS
 from coopsim.runs.folder.manifest import (
     MANIFEST,
+    RUNS,
     earlier_manifest,
     locked,
     read_manifest,

@@ -10,10 +10,11 @@ from coopsim.configs.study.identity import change_but_length, experiment
 from coopsim.configs.study.plan import Study, SweepCell
 from coopsim.errors import InputError
 from coopsim.runs.execute import holds_results, refuse_fewer_steps
-from coopsim.runs.folder.loading import RUNS, Sweep
+from coopsim.runs.folder.loading import Sweep
 from coopsim.runs.folder.manifest import (
     JOURNAL,
     MANIFEST,
+    RUNS,
     disk_faults,
     new_manifest,
     read_manifest,

@@ -6,8 +6,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from coopsim.runs.folder.loading import RUNS
-from coopsim.runs.folder.manifest import read_manifest, write_manifest
+from coopsim.runs.folder.manifest import RUNS, read_manifest, write_manifest
 from coopsim.runs.folder.spending import Spending, known_to, write_off
 from coopsim.runs.losses import Loss
 from coopsim.runs.sweep.manifest import manifest_locked, sweep_state

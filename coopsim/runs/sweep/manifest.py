@@ -13,9 +13,10 @@ from coopsim.runs.execute import (
     holds_results,
     refuse_another_experiment,
 )
-from coopsim.runs.folder.loading import RUNS, Sweep
+from coopsim.runs.folder.loading import Sweep
 from coopsim.runs.folder.manifest import (
     MANIFEST,
+    RUNS,
     earlier_manifest,
     locked,
     new_manifest,
@@ -33,12 +34,12 @@ def cell_config(manifest: dict[str, Any], cell: dict[str, Any]) -> RunConfig:
     return stored_config(manifest | {"config": manifest["config"] | cell["differences"]})
 
 
-def plan_sweep(study: Study, folder: Path) -> dict[str, Any]:
+def plan_sweep(study: Study, folder: Path, *, anew: bool = False) -> dict[str, Any]:
     """The manifest for this study here. Runs that only an earlier config named stay in it."""
     first = study.cells[0].config.model_dump(mode="json")
     manifest = new_manifest("sweep", study.edition, seed=study.seed, cells=[], config=first)
     cells: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
-    earlier = earlier_manifest(folder, "sweep")
+    earlier = None if anew else earlier_manifest(folder, "sweep")
     if earlier and sweep_holds_results(folder, earlier):
         _refuse_another_sweep(study, folder, earlier)
         kept_keys = earlier.keys() & {"started", "usage", "paid", "lost", "notes"}

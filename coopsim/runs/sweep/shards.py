@@ -10,8 +10,7 @@ from coopsim.configs.llm import BudgetConfig
 from coopsim.configs.study.plan import PlannedRun
 from coopsim.errors import CoopsimError, InputError
 from coopsim.llm.limits import Limits
-from coopsim.runs.folder.loading import RUNS
-from coopsim.runs.folder.manifest import FolderBusy, lock_purposes, locked
+from coopsim.runs.folder.manifest import RUNS, FolderBusy, lock_purposes, locked
 from coopsim.runs.folder.spending import Spending, spent_in
 from coopsim.runs.sweep.manifest import manifest_locked
 

@@ -9,8 +9,14 @@ from coopsim.analysis.report.measures import measure_run
 from coopsim.configs.files.tables import write_csv
 from coopsim.errors import InputError
 from coopsim.kinds import kind_named
-from coopsim.runs.folder.loading import RUNS, Run, Sweep, load_run
-from coopsim.runs.folder.manifest import MANIFEST, disk_faults, read_manifest
+from coopsim.runs.folder.loading import Run, Sweep, load_run
+from coopsim.runs.folder.manifest import (
+    MANIFEST,
+    RUNS,
+    disk_faults,
+    lost_its_manifest,
+    read_manifest,
+)
 
 _USAGE = ("calls", "input_tokens", "output_tokens", "thinking_tokens", "cached_tokens", "usd")
 
@@ -40,7 +46,7 @@ def outcomes(sweep: Sweep, burn_in: int = 0) -> Iterator[RunOutcome]:
     """Reads one run at a time."""
     for name, parameters in sweep.planned.items():
         folder = sweep.path / RUNS / Path(name).name
-        if not (folder / MANIFEST).exists():
+        if not (folder / MANIFEST).exists() and not lost_its_manifest(folder):
             yield RunOutcome(name, parameters, "not started")
             continue
         try:
