@@ -204,12 +204,32 @@ def test_runs_of_one_seed_are_held_out_together(tmp_path, swept):
         assert not learned & tested
 
 
+def test_files_that_begin_after_a_move_are_still_known_by_their_seed(run, tmp_path):
+    """As in the Gemini runs: most agents made the same first move, and some another."""
+
+    def astray(table):
+        return table.assign(x=(table["x"] + np.where(table["agent_id"] < 6, 15, 0.4)) % 200)
+
+    files = [as_csv(run, tmp_path / "a.csv"), as_csv(run, tmp_path / "b.csv", astray)]
+    files.append(as_csv(asked(tmp_path / "other", None, seed=2, steps=1), tmp_path / "c.csv"))
+    found = folds(find_sources(files, [], {"width": 200, "radius": 50})[0].lessons())
+    tested = sorted([lesson.name[-5] for lesson in fold.tested_on] for fold in found)
+    assert tested == [["a", "b"], ["c"]]
+
+
 @pytest.mark.parametrize("as_test", [True, False])
 def test_a_copy_of_a_run_is_no_fair_test(run, tmp_path, as_test):
     copy = shutil.copytree(run.path, tmp_path / "copy")
     paths, tests = ([run.path], [copy]) if as_test else ([run.path, copy], [])
     said = distilled(paths, tmp_path / "pupil.yaml", tests)
     assert f"Warning: copy{'' if as_test else ' and 1 more'} started as a run that was" in said
+
+
+def test_the_same_agents_in_other_places_are_warned_of(run, tmp_path):
+    moved = as_csv(run, tmp_path / "moved.csv", lambda t: t.assign(x=(t["x"] + 70) % 200))
+    files = [as_csv(run, tmp_path / "run.csv")], tmp_path / "pupil.yaml", [moved]
+    said = distilled(*files, width=200, radius=50)
+    assert "Warning: moved.csv had the same agents" in said
 
 
 def test_a_run_that_was_changed_by_hand_is_warned_of(tmp_path):

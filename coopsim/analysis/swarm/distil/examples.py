@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coopsim.agents.swarm.distilled.features import Situations
-from coopsim.configs.models.swarm_weights import FEATURES
+from coopsim.configs.models.swarm_weights import FEATURES, WORLD
 from coopsim.games import Bools, Floats
 
 
@@ -29,6 +29,10 @@ class Examples(NamedTuple):
     @property
     def situations(self) -> Situations:
         return Situations(self.inputs, self.bearings)
+
+    @property
+    def traits(self) -> Floats:
+        return self.inputs[:, len(FEATURES) + len(WORLD) :]
 
     def feature(self, name: str) -> Floats:
         return self.inputs[:, FEATURES.index(name)]

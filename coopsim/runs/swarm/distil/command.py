@@ -15,7 +15,7 @@ from coopsim.analysis.report.writing import write_page
 from coopsim.analysis.swarm.distil.fidelity import PREDICTORS, scores
 from coopsim.analysis.swarm.distil.page import fidelity_page, verdict
 from coopsim.configs.files.tables import write_csv
-from coopsim.configs.models.swarm_weights import FEATURES, WORLD, SwarmWeights
+from coopsim.configs.models.swarm_weights import SwarmWeights
 from coopsim.configs.presets import presets
 from coopsim.errors import InputError
 from coopsim.runs.estimate import estimate
@@ -24,7 +24,14 @@ from coopsim.runs.folder.loading import Run, Sweep, load_run
 from coopsim.runs.folder.manifest import disk_faults, stored_config, writing
 from coopsim.runs.study import prepare
 from coopsim.runs.swarm.distil.csv_file import read_swarm_csv
-from coopsim.runs.swarm.distil.holding_out import Fold, folds, held_out, met_before, weights_from
+from coopsim.runs.swarm.distil.holding_out import (
+    Fold,
+    agents_met_before,
+    folds,
+    held_out,
+    met_before,
+    weights_from,
+)
 from coopsim.runs.swarm.distil.lessons import Lesson, lesson_from_run, lesson_from_table
 from coopsim.runs.swarm.distil.teachers import Teacher, refuse_unlike, teacher_of
 from coopsim.runs.swarm.distil.teaching import Syllabus, plan_teaching, teach
@@ -159,7 +166,7 @@ def distil(
     if learning.syllabus:
         taught, cost = teach(learning.syllabus, lessons, journals, progress=progress)
         lessons += taught
-        notes.append(f"{cost} They are journalled in {journals.name}.")
+        notes.append(cost)
     unreadable = sum(lesson.unreadable for lesson in lessons)
     lessons = _with_decisions(lessons, FEWEST_DECISIONS, "learn from")
     tests = tests and _with_decisions(tests, 1, "test on")
@@ -177,6 +184,8 @@ def distil(
         notes.append(_how_held_out(len(lessons), len(tested)))
     if met := sorted(name for fold, _ in tested for name in met_before(fold)):
         notes.append(_same_start(met))
+    if again := sorted({name for fold, _ in tested for name in agents_met_before(fold)} - {*met}):
+        notes.append(_same_agents(again))
     results = sorted(held_out(tested, simulate=report), key=lambda result: result.name)
     found = scores(pd.concat([result.predictions for result in results]), PREDICTORS[:3])
     with disk_faults(table):
@@ -227,10 +236,20 @@ def _how_held_out(swarms: int, parts: int) -> str | Caution:
     )
 
 
-def _same_start(names: Sequence[str]) -> Caution:
-    others = f" and {len(names) - 1} more" * (len(names) > 1)
+def _some(names: Sequence[str]) -> str:
+    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+
+
+def _same_agents(names: Sequence[str]) -> Caution:
     return Caution(
-        f"{names[0]}{others} started as a run that was learned from did. A copy, or a run of the "
+        f"{_some(names)} had the same agents, by their traits, as a run that was learned from. "
+        "The weights may predict agents with new traits less well than this test shows."
+    )
+
+
+def _same_start(names: Sequence[str]) -> Caution:
+    return Caution(
+        f"{_some(names)} started as a run that was learned from did. A copy, or a run of the "
         "same seed, flatters the weights; for a fair test, give one of another seed with --test."
     )
 
@@ -261,7 +280,7 @@ def _traits(weights: SwarmWeights, lessons: Sequence[Lesson]) -> dict[str, dict[
     teachers = [each for lesson in lessons for each in lesson.teacher.personalities]
     if all(not each.participants and each.traits == teachers[0].traits for each in teachers):
         return {name: s.model_dump(exclude_none=True) for name, s in teachers[0].traits.items()}
-    columns = (lesson.examples.inputs[:, len(FEATURES) + len(WORLD) :] for lesson in lessons)
+    columns = (lesson.examples.traits for lesson in lessons)
     values = pd.concat(pd.DataFrame(each, columns=list(weights.traits)) for each in columns)
     return {
         name: {"mean": round(float(own.mean()), 3), "sd": round(float(own.std()), 3)}

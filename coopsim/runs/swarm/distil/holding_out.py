@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from coopsim.agents.swarm.distilled.pupil import Pupil
 from coopsim.analysis.report.conditions import spread
@@ -16,12 +15,15 @@ from coopsim.analysis.swarm.distil.side_by_side import Course, course_of
 from coopsim.analysis.tidy import tidy
 from coopsim.configs.distilled import Distilled
 from coopsim.configs.models.swarm_weights import SwarmWeights
+from coopsim.games import Ints
 from coopsim.llm.client import derive_seed
 from coopsim.model.swarm.model import SwarmModel
 from coopsim.runs.swarm.distil.lessons import Lesson
 from coopsim.runs.swarm.distil.teachers import describe_teachers
 
 FOLDS, COMPARED_RUNS, TRIALS = 4, 8, 5
+_VARIED = 10  # combinations of traits; fewer are the types of a design, not individuals
+_AGENTS_COMPARED, _CLOSE = 20, 0.03  # of the width
 _LAST_PART = 0.25  # of a lone run
 
 
@@ -42,8 +44,7 @@ def folds(lessons: Sequence[Lesson]) -> list[Fold]:
         cut = round(lone.examples.size * (1 - _LAST_PART))
         start, end = (replace(lone, examples=lone.examples.rows(p)) for p in np.s_[:cut, cut:])
         return [Fold([start], [end])]
-    groups, starts = pd.factorize(pd.Series([lesson.start for lesson in lessons], dtype=object))
-    if len(starts) == 1:
+    if not (groups := _by_start(lessons)).any():
         groups = np.arange(len(lessons))
     places = np.random.default_rng(0).permutation(groups.max() + 1)
     dealt = list(zip(places[groups], lessons, strict=True))
@@ -56,12 +57,45 @@ def folds(lessons: Sequence[Lesson]) -> list[Fold]:
     ]
 
 
+def _by_start(lessons: Sequence[Lesson]) -> Ints:
+    """A group's number for each. Copies of a run share one, as do runs of one seed.
+
+    Their first agents need only stand close together, as a larger swarm of that seed adds
+    agents, and another program's first row may come after a move.
+    """
+    size = min([_AGENTS_COMPARED, *(len(each.swarm.positions) for each in lessons if each.swarm)])
+    starts, groups = np.empty((0, size, 2)), []
+    for lesson in lessons:
+        own = np.full((size, 2), np.nan)  # which is close to nothing
+        if lesson.swarm:
+            own = lesson.swarm.positions[:size] / lesson.teacher.config.width
+        apart = np.abs((starts - own + 0.5) % 1 - 0.5).max(axis=2)
+        alike = np.flatnonzero(2 * (apart < _CLOSE).sum(axis=1) > size)
+        groups.append(alike[0] if len(alike) else len(starts))
+        if not len(alike):
+            starts = np.concatenate([starts, own[None]])
+    return np.array(groups)
+
+
 def met_before(fold: Fold) -> list[str]:
     """The tested runs that start as another run did, which was learned from."""
+    tested = {lesson.name for lesson in fold.tested_on}
+    others = [lesson for lesson in fold.learned_from if lesson.name not in tested]
+    known, own = np.split(_by_start([*others, *fold.tested_on]), [len(others)])
+    return [each.name for each, group in zip(fold.tested_on, own, strict=True) if group in known]
+
+
+def agents_met_before(fold: Fold) -> list[str]:
+    """The tested runs whose agents' varied traits were mostly those of another run's."""
     return [
         tested.name
         for tested in fold.tested_on
-        if any(tested.start == each.start for each in fold.learned_from if each.name != tested.name)
+        if len(own := tested.characters) >= _VARIED
+        and any(
+            2 * len(own & each.characters) > len(own)
+            for each in fold.learned_from
+            if each.name != tested.name
+        )
     ]
 
 

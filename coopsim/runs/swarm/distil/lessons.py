@@ -42,12 +42,9 @@ class Lesson:
     swarm: RealSwarm | None = None  # none where the teacher was only asked about situations
 
     @cached_property
-    def start(self) -> bytes | str:
-        """The same for copies of a run, and for runs of one seed, which have the same agents."""
-        if self.swarm is None:
-            return self.name
-        first_two = self.swarm.positions[:2]  # a larger swarm of that seed only adds agents
-        return (first_two / self.teacher.config.width).round(3).tobytes()
+    def characters(self) -> set[bytes]:
+        """Each combination of traits that decided, by which the weights could tell agents apart."""
+        return {row.tobytes() for row in np.unique(self.examples.traits.round(3), axis=0)}
 
 
 def lesson_from_run(name: str, run: Run, teacher: Teacher, share: float) -> Lesson:

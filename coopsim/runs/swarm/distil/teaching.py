@@ -144,6 +144,7 @@ def teach(
     calls, usd = limits.spent()
     cost = f", at about ${usd:,.2f}" if usd else ""
     said = f"Teaching took {calls:,} calls in {syllabus.rounds} rounds{cost}."
+    said += f" They are saved in {folder.name}."
     return lessons, " ".join([said, *(f"{note}." for note in sorted(classroom.notes))])
 
 
