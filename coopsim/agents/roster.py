@@ -1,7 +1,8 @@
 """Who the agents are: each one's personality, traits and rule, drawn once from the seed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from itertools import cycle
 from types import MappingProxyType
 from typing import Any
 
@@ -12,7 +13,7 @@ from coopsim.agents.distilled_notes import distilled_notes
 from coopsim.compat import as_of
 from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.shared import RunConfig, player_models
-from coopsim.configs.personality import Personality, Spread
+from coopsim.configs.personality import Participant, Personality, Spread
 from coopsim.games import Floats, Ints
 from coopsim.llm.client import derive_seed
 
@@ -87,12 +88,15 @@ class Roster:
         self.persona[members] = personality.persona or None
         for name, spread in personality.traits.items():
             self._trait(name)[members] = self._draw(spread, personality, members, name)
-        for place, member in enumerate(members if personality.participants else ()):
-            person = personality.participants[place % len(personality.participants)]
+        for member, person in zip(members, self._people(personality, members), strict=False):
             self.participant[member] = person.id
             self.persona[member] = person.persona or self.persona[member]
             for name, value in person.traits.items():
                 self._trait(name)[member] = value
+
+    def _people(self, personality: Personality, members: Ints) -> Iterable[Participant]:
+        """Whom each member plays, if the personality is a table of participants."""
+        return cycle(personality.participants)
 
     def _draw_rules(self, personality: Personality, members: Ints) -> None:
         """A model whose rules differ between agents draws them here."""
@@ -145,14 +149,29 @@ class Roster:
 
 def default_rule_notes(config: RunConfig) -> list[str]:
     """Sentences on who plays by a default rule or is distilled, and on unused settings."""
-    notes, default = [], config.default_rule
+    notes = []
     for name, count in config.counts.items():
         personality = config.personalities[name]
         if count and config.decider(personality) == "rules":
             if config.model not in personality.rules:
-                notes.append(f"{name} names no {config.model} rule, so it plays by {default}.")
+                notes.append(
+                    f'The personality "{name}" has no rule of its own for the {config.model} '
+                    f"model, so it follows the default: {config.default_rule}."
+                )
             if personality.llm:
-                notes.append(f"The study has no llm, so rules decide for {name} despite its own.")
+                notes.append(
+                    f'The study has no llm block, so "{name}" follows rules, and its own '
+                    "language model is not used."
+                )
             if personality.has_traits or personality.has_persona:
-                notes.append(f"Rules decide for {name}, so its traits or persona have no effect.")
+                notes.append(
+                    f'The personality "{name}" follows rules, so its traits or persona have no '
+                    "effect: only a language model reads those."
+                )
+        if count and (rows := len(personality.participants)) and count % rows:
+            effect = f"{count % rows:,} of them get one agent more than the others"
+            notes.append(
+                f'The table "{name}" has {rows:,} participants for {count:,} agents, so '
+                f"{f'{rows - count:,} of them do not play' if count < rows else effect}."
+            )
     return notes + distilled_notes(config) + config.ignored_settings()

@@ -61,6 +61,10 @@ class LlmConfig(Block):
     timeout: Number = Field(120.0, gt=0)
     retries: Whole = Field(6, ge=0, le=100)
     retry_wait: Number = Field(1.0, ge=0)
+    # What a server means by the finish reasons that coopsim does not know.
+    finish_reasons: dict[str, Annotated[Literal["stop", "length", "blocked"], AnyCase]] | None = (
+        None
+    )
     api_key_env: str | None = None
     price: Price | None = None
     options: dict[str, JsonValue] = Field(default_factory=dict)

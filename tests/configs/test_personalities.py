@@ -1,6 +1,7 @@
 import pytest
 
-from coopsim import DyadicModel, InputError, SwarmModel
+from coopsim import DyadicModel, InputError, MatchModel, SwarmModel
+from coopsim.agents.roster import default_rule_notes
 from coopsim.configs.personality import built_in_personalities, read_personality
 from coopsim.configs.starters import new_personality
 from coopsim.games.dyadic import PHENOTYPE_SHARES
@@ -94,6 +95,25 @@ def test_participants_are_one_agent_a_row(file, content):
     assert "Kind, José" in first
     assert "About you" not in second
     assert '{"agreeableness":0.75}' in third
+
+
+def test_participants_take_their_own_places_in_a_network_of_their_ids(file):
+    people = file("id,x\np2,0.2\np10,1\np7,0.7\np1,0.1\n", "people.csv")
+    model = MatchModel(population=people, network=[("p1", "p2"), ("p2", "p10")], rng=1)
+    model.step()
+    played = rows(model, 1)
+    assert dict(zip(played["node"], played["trait_x"], strict=True)) == {
+        "p1": 0.1,
+        "p2": 0.2,
+        "p10": 1,
+    }
+    assert "4 participants for 3 agents, so 1 of them" in default_rule_notes(model.config)[-1]
+
+
+@pytest.mark.parametrize(("n_agents", "uneven"), [(6, False), (8, True)])
+def test_participants_who_play_unequally_often_are_noted(file, n_agents, uneven):
+    model = MatchModel(population=file(PEOPLE, "p.csv"), pairing="random", n_agents=n_agents)
+    assert ("2 of them get one agent more" in str(default_rule_notes(model.config))) == uneven
 
 
 def test_participants_among_others_and_in_the_dyadic_model(file):

@@ -110,6 +110,15 @@ def test_an_empty_blocked_or_cut_answer_is_a_reply(server, response, expected):
     assert (reply.text, reply.finish, *counts) == expected
 
 
+def test_the_user_may_say_what_an_unknown_reason_means(server):
+    meanings = {"other": "blocked", "MAX_TOKENS": "stop"}
+    reply = answer(server, generated("A", finish="OTHER"), finish_reasons=meanings)
+    assert (reply.text, reply.finish) == ("", "blocked")
+    server.calls.clear()
+    known = answer(server, generated("A", finish="MAX_TOKENS"), finish_reasons=meanings)
+    assert known.finish == "length"
+
+
 def exhausted(*details):
     # The same words as OpenAI's for a spent account, though here they may mean one minute.
     message = "You exceeded your current quota, please check your plan and billing details."

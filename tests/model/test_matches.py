@@ -196,7 +196,7 @@ def test_a_bad_table_of_games(text, words, tmp_path):
         ({"rounds": 3, "continuation": 0.5}, "give one of the two"),
         ({"network": "lattice", "n_agents": 10}, "square number"),
         ({"exact": True, "noise": 0.1, "llm": {"backend": "scripted"}}, "no noise"),
-        ({"self_play": False}, "lone personality"),
+        ({"self_play": False}, "only one personality"),
         ({"pairing": "network", "network": "none"}, "choose lattice"),
         ({"exact": True, "rounds": 2, "llm": {"backend": "scripted"}}, "one round"),
         (by_rule(x={"CC": 1}), "all of first, CC"),

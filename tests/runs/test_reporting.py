@@ -45,7 +45,7 @@ def test_a_run_of_each_model_saves_one_self_contained_page(tmp_path):
     assert f"'{name}" in set(report["swarm-personalities"].personality)
     for sentence in (
         "Rules decided here, not a language model",
-        "names no swarm rule",
+        "has no rule of its own for the swarm model",
         "no reasoning to score",
         "12 agents for 4 steps",
     ):

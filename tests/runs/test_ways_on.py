@@ -8,6 +8,7 @@ from coopsim import load_run
 from coopsim.configs.study.plan import load_study
 from coopsim.runs import study
 from tests.calling import coopsim, run_arguments, swarm
+from tests.servers import completion, default_reply
 
 
 @pytest.mark.parametrize("trials", [1, 2])
@@ -36,6 +37,20 @@ def test_participants_that_edition_1_read_differently(trials, server, out, monke
     assert "its folder in place of the config" in coopsim(*run_arguments(config, out)).complaint
     resumed = coopsim("run", out, "--out", out, "--set", "budget.calls=99", "--no-report")
     assert (resumed.status, len(server.calls)) == (0, 6 * trials)
+
+
+def test_a_server_that_keeps_ending_its_answers_for_an_unknown_reason(server, out):
+    def reply(body):
+        return completion(default_reply(body), finish="All_Done" if server.calls[5:] else "stop")
+
+    server.reply = reply
+    arguments = run_arguments(swarm(server.llm(retries=0, concurrency=1)), out)
+    stopped = coopsim(*arguments)
+    assert stopped.status == 3
+    assert "reason All_Done" in stopped.complaint
+    assert "llm.finish_reasons" in stopped.complaint
+    assert coopsim(*arguments, "--set", "llm.finish_reasons.all_done=stop").status == 0
+    assert list(load_run(out).calls["finish"]) == ["stop"] * 30
 
 
 @pytest.mark.parametrize("absolute", [False, True])

@@ -1,5 +1,6 @@
 """The roster of matches, with each agent's rule and its node in a network."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from coopsim.agents.roster import Roster
 from coopsim.configs.models.matches import MatchConfig, MatchRule
-from coopsim.configs.personality import Personality
+from coopsim.configs.personality import Participant, Personality
 from coopsim.games import Ints
 
 
@@ -18,6 +19,13 @@ def rule_of(personality: Personality) -> MatchRule:
 
 class MatchRoster(Roster):
     config: MatchConfig
+
+    def _people(self, personality: Personality, members: Ints) -> Iterable[Participant]:
+        """On a network of the participants' own ids, each takes their own place."""
+        by_id, nodes = {each.id: each for each in personality.participants}, self.config.nodes
+        if nodes and by_id.keys() >= {*nodes}:
+            return [by_id[nodes[member]] for member in members]
+        return super()._people(personality, members)
 
     def _draw_rules(self, personality: Personality, members: Ints) -> None:
         self.rule[members] = str(rule_of(personality))

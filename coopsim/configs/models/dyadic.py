@@ -165,7 +165,7 @@ class DyadicConfig(RunConfig):
     default_population = "unspecified"
     pack = DyadicPack
     rule_type = Annotated[str, AnyCase, AfterValidator(_known_rule)]
-    default_rule = "the published mixture of phenotypes"
+    default_rule = "a mixture of the five types of player that were found among people"
     named_values: ClassVar = {"games": {k: {"S": [*S], "T": [*T]} for k, (S, T) in GRIDS.items()}}
     followers: ClassVar = RunConfig.followers | {
         "llm": ["judge"],

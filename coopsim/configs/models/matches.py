@@ -147,23 +147,32 @@ class MatchConfig(RunConfig):
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
         if self.rounds is not None and self.continuation is not None:
-            raise BadKey("continuation", "takes the place of rounds; give one of the two")
+            raise BadKey(
+                "continuation",
+                "takes the place of rounds, as it leaves a match's length to chance; give one of "
+                "the two",
+            )
         if len(set(self.game_names)) < len(self.games):
-            raise BadKey("games", "two games have one name")
+            raise BadKey("games", "two games have one name; rename one")
         if self.pairing == "network":
             if self.network is None:
                 raise BadKey("network", f"pairing is network, so choose {', '.join(SHAPES)}")
             self.network.check_size(self.population_size)
         if self.pairing == "round-robin" and self.n_agents is not None:
             raise BadKey(
-                "n_agents", "a round robin has its own number; use repetitions for more matches"
+                "n_agents",
+                "a round robin works out its own number of agents; remove this key, and use "
+                "repetitions for more matches",
             )
         if not 0 < (count := self.match_count) <= MAX_MATCHES:
             problem = f"{count:,} matches are over the limit of {MAX_MATCHES:,}"
             raise (
                 BadKey("repetitions", problem)
                 if count
-                else BadKey("self_play", "must be true for a lone personality")
+                else BadKey(
+                    "self_play",
+                    "must be true when there is only one personality, or it has nobody to play",
+                )
             )
         if self.exact and (self.llm is None or self.rounds != 1 or self.messages or self.noise):
             raise BadKey("exact", "needs an llm block, one round, no messages and no noise")
@@ -171,7 +180,8 @@ class MatchConfig(RunConfig):
             if llm.backend == "gemini" or llm.thinking == "on":
                 raise BadKey(
                     "exact",
-                    "needs a first token's probabilities, which gemini and thinking do not give",
+                    "needs the probabilities of the reply's first token, so it works neither "
+                    "with gemini nor with thinking: on",
                 )
         return self
 
@@ -188,7 +198,8 @@ class MatchConfig(RunConfig):
             if needed and placeholder not in turn_placeholders(self.player_turns):
                 raise BadKey(
                     "prompts",
-                    f"its turns never use {{{{ {placeholder} }}}}, which these settings need",
+                    f"its turns never use {{{{ {placeholder} }}}}, which these settings need; add "
+                    "it, as in the default pack",
                 )
         return self
 

@@ -39,7 +39,7 @@ class Network(Block):
         if bool(self.shape) == bool(self.edges):
             raise ValueError(f"must be {', '.join(SHAPES)}, a list of edges, or a CSV file of them")
         if self.neighbors % 2 or (self.shape == "lattice" and self.neighbors != 4):
-            raise BadKey("neighbors", "must be even, and on a lattice 4")
+            raise BadKey("neighbors", "must be an even number, and on a lattice exactly 4")
         for first, second in self.edges:
             if first == second:
                 raise BadKey("edges", f"{one_line(first, 40)} is joined to itself")
@@ -96,7 +96,10 @@ def read_edges(path: Path) -> list[tuple[str, str]]:
     else:
         rows = [_split(row) for row in table.rows if not row[0].text.startswith("#")] or table.rows
         if not all(cell.numeric for cell in rows[0]):
-            raise table.error(rows[0][0], "starts the file; name its columns source and target")
+            raise table.error(
+                rows[0][0],
+                "is not a known column name or a node's number; name the columns source and target",
+            )
     for row in rows:
         if len(row) != 2 or not all(cell.text for cell in row):
             raise table.error(row[-1], "ends a row that does not hold two nodes")

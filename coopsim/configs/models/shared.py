@@ -198,7 +198,11 @@ class RunConfig(Block):
     def _everyone_takes_part(self) -> Self:
         for name, count in self.counts.items():
             if self.population[name] and not count:
-                raise BadKey("population", f"{name}'s share is too small to give it one agent")
+                raise BadKey(
+                    "population",
+                    f"{name}'s share is too small to give it one agent; raise the share, or the "
+                    "number of agents",
+                )
         for personality in self.personalities.values():
             weights, name = self.weights_of(personality), personality.name
             if weights and (lacks := {*weights.traits} - {*personality.shared_traits}):
@@ -208,13 +212,18 @@ class RunConfig(Block):
             except ValidationError as error:
                 problem = str(error.errors()[0].get("ctx", {}).get("error", "does not fit"))
                 raise BadKey(
-                    "llm", f"with {personality.name}'s own llm over it: {problem}"
+                    "llm",
+                    f"does not work together with {personality.name}'s own llm block: {problem}",
                 ) from None
         for personality in self.prompted:
             for part in ("traits", "persona"):
                 shown = part in turn_placeholders(self.player_turns)
                 if getattr(personality, f"has_{part}") and not shown:
-                    raise BadKey("prompts", f"never shows {personality.name}'s {{{{ {part} }}}}")
+                    raise BadKey(
+                        "prompts",
+                        f"never shows {personality.name}'s {{{{ {part} }}}}, so the model would "
+                        "not be told of it; add that placeholder to the turns",
+                    )
         return self
 
 

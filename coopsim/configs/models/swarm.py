@@ -53,7 +53,7 @@ class SwarmConfig(RunConfig):
     pack = SwarmPack
     rule_type = SwarmRule
     weights_type = SwarmWeights
-    default_rule = "a tolerance drawn uniformly from [0, 1]"
+    default_rule = "a tolerance for defectors that each agent draws uniformly from 0 to 1"
     built_in_controls = (
         WordingControl("default", "concise", "formal", "neutral"),
         OrderControl("the order of the neighbours", "neighbor_order", "nearest", "shuffled"),

@@ -10,7 +10,7 @@ from coopsim.errors import one_line
 # These change how a model is reached and paid for, never what it is asked.
 _OPERATIONAL_KEYS = {
     *("base_url", "api_key_env", "concurrency", "requests_per_minute"),
-    *("timeout", "retries", "retry_wait", "price"),
+    *("timeout", "retries", "retry_wait", "finish_reasons", "price"),
 }
 _PLACEMENT_OPTIONS = {
     *("device", "batch_size", "gpu_memory_utilization", "max_model_len", "max_num_seqs"),

@@ -10,7 +10,13 @@ from pydantic import ValidationError
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, import_extra, one_line
 from coopsim.llm.backend import Finish, Reply, Request
-from coopsim.llm.backends.http import BrokeOff, HttpBackend, json_schema, token_count
+from coopsim.llm.backends.http import (
+    BrokeOff,
+    HttpBackend,
+    json_schema,
+    token_count,
+    unknown_finish,
+)
 from coopsim.llm.backends.keys import GEMINI
 from coopsim.llm.backends.thinking import Form
 
@@ -98,7 +104,7 @@ class GeminiBackend(HttpBackend):
         else:
             status, headers, body = 200, {}, response.sdk_http_response.body
         answer = self.read_answer(status, headers, body, {"contents": contents})
-        return _read_reply(answer, self.config.model)
+        return _read_reply(answer, self.config)
 
     def _generation(self, request: Request, switch: Form) -> Any:
         settings: dict[str, Any] = {
@@ -134,14 +140,13 @@ def _checked_options(types: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     return checked
 
 
-def _read_reply(answer: Mapping[str, Any], asked_model: str) -> Reply:
+def _read_reply(answer: Mapping[str, Any], config: LlmConfig) -> Reply:
     usage = answer.get("usageMetadata")
     parts: Sequence[Mapping[str, Any]] = ()
     if answer.get("candidates"):
         candidate = answer["candidates"][0]
-        if (reason := candidate.get("finishReason")) not in _FINISHES:
-            raise BrokeOff(f"its finishReason is {reason}")
-        if (finish := _FINISHES[reason]) != "blocked":
+        reason = candidate.get("finishReason")
+        if (finish := _FINISHES.get(reason) or unknown_finish(reason, config)) != "blocked":
             parts = (candidate.get("content") or {}).get("parts") or ()
         if reason is None and not parts:
             raise BrokeOff("it gave no text, and no reason")
@@ -160,7 +165,7 @@ def _read_reply(answer: Mapping[str, Any], asked_model: str) -> Reply:
         output_tokens = max(total - input_tokens - thinking_tokens, 0)  # a zero is left out
     return Reply(
         text=text,
-        model=answer.get("modelVersion") or asked_model,
+        model=answer.get("modelVersion") or config.model,
         finish=finish,
         input_tokens=input_tokens,
         output_tokens=output_tokens,

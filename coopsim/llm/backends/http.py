@@ -16,6 +16,7 @@ from coopsim.configs.llm import LlmConfig
 from coopsim.errors import CoopsimError, InputError, one_line
 from coopsim.llm.backend import (
     CallFailed,
+    Finish,
     RemoteBackend,
     Reply,
     Request,
@@ -39,6 +40,17 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticErro
 
 class BrokeOff(Exception):
     """The server says that all is well, but the model did not finish its answer."""
+
+
+def unknown_finish(reason: object, config: LlmConfig) -> Finish:
+    """It may be a failure, so it is no answer unless the user has said what it means."""
+    for name, finish in (config.finish_reasons or {}).items():
+        if name.lower() == str(reason).lower():
+            return finish
+    raise BrokeOff(
+        f"the answer ended for the unknown reason {one_line(reason, 60)}; if that keeps happening, "
+        "set its meaning (stop, length or blocked) in llm.finish_reasons"
+    )
 
 
 def json_schema(request: Request) -> dict[str, Any] | None:

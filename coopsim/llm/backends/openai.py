@@ -102,7 +102,7 @@ class OpenAIBackend(HttpBackend):
         raw = "prompt" in fields
         path = "/completions" if raw else "/chat/completions"
         answer = self._post(path, self.body(request, fields))
-        reply = read_reply(answer, request, self.config.model, raw)
+        reply = read_reply(answer, request, self.config, raw)
         if answer.get("system_fingerprint") == ollama.FINGERPRINT:
             self._ollama_context = self._ollama_context or self._ask_ollama_context()
             ollama.check_ollama_reply(request, reply, self._ollama_context)

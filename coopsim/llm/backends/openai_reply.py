@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from coopsim.configs.llm import LlmConfig
 from coopsim.llm.backend import Finish, Reply, Request, UnusableAnswer
-from coopsim.llm.backends.http import BrokeOff, token_count
+from coopsim.llm.backends.http import BrokeOff, token_count, unknown_finish
 from coopsim.llm.first_tokens import among_likeliest
 
 _REASONS: dict[Finish, tuple[str, ...]] = {
@@ -24,10 +25,10 @@ _REASONS: dict[Finish, tuple[str, ...]] = {
 }
 
 
-def read_reply(answer: Mapping[str, Any], request: Request, asked_model: str, raw: bool) -> Reply:
+def read_reply(answer: Mapping[str, Any], request: Request, config: LlmConfig, raw: bool) -> Reply:
     """A malformed answer raises ValueError, LookupError, TypeError or AttributeError."""
     choice = answer["choices"][0]
-    finish, thinking = _finish(choice), ""
+    finish, thinking = _finish(choice, config), ""
     if finish == "blocked" or (not raw and choice["message"].get("refusal")):
         text, finish = "", "blocked"
     elif raw:
@@ -44,26 +45,24 @@ def read_reply(answer: Mapping[str, Any], request: Request, asked_model: str, ra
     cached = token_count(usage.get("prompt_tokens_details"), "cached_tokens")
     return Reply(
         text=text or "",
-        model=answer.get("model") or asked_model,
+        model=answer.get("model") or config.model,
         finish=finish,
         input_tokens=token_count(usage, "prompt_tokens"),
         output_tokens=output_tokens,
         thinking_tokens=thinking_tokens,
         cached_tokens=cached or token_count(usage, "prompt_cache_hit_tokens") or 0,
-        logprobs=_logprobs(choice, request, finish, asked_model) if request.exact else None,
+        logprobs=_logprobs(choice, request, finish, config.model) if request.exact else None,
         thinking=thinking.strip() or None,
     )
 
 
-def _finish(choice: Mapping[str, Any]) -> Finish:
+def _finish(choice: Mapping[str, Any], config: LlmConfig) -> Finish:
     reason = choice.get("finish_reason") or "stop"
     name = str(reason).lower().partition(":")[0]
     finish = next((finish for finish, names in _REASONS.items() if name in names), None)
     if (error := choice.get("error")) and finish != "blocked":
         raise BrokeOff(error.get("message", error) if isinstance(error, dict) else error)
-    if finish is None:
-        raise BrokeOff(f"its finish_reason is {reason}")
-    return finish
+    return finish or unknown_finish(reason, config)
 
 
 def _thinking(message: Mapping[str, Any]) -> str:
