@@ -16,8 +16,9 @@ from coopsim.analysis.report.style import COLORS, panels, styled, wrapped
 from coopsim.games.dyadic import GRIDS
 
 REGIONS = (
-    "The dashed lines, at T = R and S = P, divide the games into four kinds: the harmony game "
-    "(HG), snowdrift (SG), stag hunt (SH) and prisoner's dilemma (PD)."
+    "A player earns R if both cooperate, S if it alone cooperates, T if it alone defects, and P "
+    "if both defect. The dashed lines, at T = R and S = P, divide the games into four kinds: the "
+    "harmony game (HG), snowdrift (SG), stag hunt (SH) and prisoner's dilemma (PD)."
 )
 _TAG = {"xycoords": "axes fraction", "textcoords": "offset points", "size": 7, "color": "#555555"}
 

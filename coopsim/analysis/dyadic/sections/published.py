@@ -84,8 +84,9 @@ def table_2(headline: Matrices) -> Iterator[Content]:
     headers = METRIC_HEADERS | {"paper_msd": "paper's MSD", "paper_r": "paper's r"}
     yield Table("metrics", caption, frame, headers)
     yield (
-        "Nash here is the authors' file, which came from the replicator iteration. It has 0 at "
-        "(S=6, T=15) and 1 at (S=10, T=11), where the closed form of other reports has 1/6 and 5/6."
+        "Nash here is the authors' file, which they calculated step by step. It has 0 at (S=6, "
+        "T=15) and 1 at (S=10, T=11). Other reports solve for Nash exactly, which gives 1/6 and "
+        "5/6."
     )
     ours = {"mean cooperation": {name: matrix_mean(matrix) for name, matrix in headline.items()}}
     for reference in ("human", "nash"):
@@ -177,7 +178,10 @@ def phenotypes(headline: Matrices) -> Iterator[Content]:
     grid = {
         "": scores.rename(columns=SCORE_HEADERS).rename_axis(index="Source", columns="Phenotype")
     }
-    caption = "Figure 4B. Similarity to each phenotype. Trustful is constant, so it takes the mean."
+    caption = (
+        "Figure 4B. Pearson's r with each phenotype. A trustful player always cooperates, so no r "
+        "exists, and the mean cooperation is given instead."
+    )
     yield Figure(
         "figure-4b-similarity", caption, partial(grids_figure, grid, correlations="r, or mean")
     )

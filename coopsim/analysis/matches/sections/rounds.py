@@ -172,10 +172,11 @@ def strategies(sources: Rounds) -> Iterator[Content]:
         table = pd.concat(tables).rename(columns={"low": "share_low", "high": "share_high"})
         caption = (
             "The estimated share of players who follow each strategy, by the method of Dal Bó and "
-            "Fréchette (2011), with 95% intervals from resampling players. The tremble is the "
-            "chance that a player departs from its strategy in a round. If it is near 0.5, none "
-            "of the strategies fits. Strategies that these rounds cannot tell apart are given "
-            "equal shares. Those with a share under 0.001 are only in the CSV file below."
+            "Fréchette (2011), with 95% intervals from resampling players. Grim never cooperates "
+            "after a defection, and t2 answers one with two of its own. The tremble is the chance "
+            "that a player departs from its strategy in a round. If it is near 0.5, none of the "
+            "strategies fits. Strategies that these rounds cannot tell apart are given equal "
+            "shares. Those with a share under 0.001 are only in the CSV file below."
         )
         table = table[["source", "personality", *table.columns[:-2]]]
         if len(unfit := table[table["tremble"] > _NO_FIT]):

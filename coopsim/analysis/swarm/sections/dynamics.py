@@ -154,8 +154,9 @@ def headings(conditions: Sequence[Condition]) -> Iterator[Content]:
         raise NotApplicable("no agent moved, so there is no drift.")
     caption = (
         "The directions in which agents moved, when they chose to cooperate and when they chose "
-        "to defect. 0° is to the right, and 90° is up. Each line points in the average direction, "
-        "and would reach the rim if all moves agreed."
+        "to defect. 0° is to the right, and 90° is up. Each wedge is the share of moves in its "
+        "direction, and one that reaches the rim has the share given above the circle. Each thick "
+        "line points in the average direction, and would reach the rim if all moves agreed."
     )
     yield Figure("drift", caption, partial(drift_figure, counts))
     caption = (
