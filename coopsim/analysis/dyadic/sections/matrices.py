@@ -26,8 +26,10 @@ from coopsim.analysis.statistics.intervals import is_constant
 
 METRIC_HEADERS = {"msd": "MSD", "w1": "W1", "noise_share": "share of MSD that is noise"}
 METRICS = (
-    "Mean squared deviation (MSD), Pearson's r and the Wasserstein-1 distance (W1) over the games "
-    "that both have, with approximate 95% intervals over games."
+    "How close each source is to each reference, over the games that both have, with approximate "
+    "95% intervals over games. The mean squared deviation (MSD) is 0 if their rates are the same "
+    "in every game. Pearson's r says whether the rates rise and fall together. The Wasserstein-1 "
+    "distance (W1) compares the two sets of rates, whichever game each belongs to."
 )
 _SETTINGS = {"stage": "Prompting stage", "llm.temperature": "Temperature"}
 
@@ -54,12 +56,20 @@ def matrices(
     if any(matrix.isna().any(axis=None) for matrix in drawn.values()):
         caption += " Grey games have no value."
     if len(spread(sources)) < len(sources):
-        yield f"Figures show {len(spread(sources))} of {len(sources):,} sources; tables hold all."
+        yield (
+            f"Figures show {len(spread(sources))} of {len(sources):,} sources. The tables hold "
+            "them all."
+        )
     payoffs = {source.name: source.R_and_P for source in shown}
     columns = 4 if len(drawn) in (4, 7, 8) or len(drawn) > 9 else 3
     yield Figure("matrices", caption, partial(matrices_figure, drawn, payoffs, columns=columns))
     rows = pd.concat(long_form(source.matrix).assign(source=source.name) for source in sources)
-    yield Table("matrices", "The values:", rows[["source", "S", "T", "cooperation"]], shown=False)
+    yield Table(
+        "matrices",
+        "The cooperation in each game, as a table:",
+        rows[["source", "S", "T", "cooperation"]],
+        shown=False,
+    )
     caption = "The distribution of cooperation rates over each source's games."
     yield Figure("distributions", caption, partial(distributions_figure, drawn))
 
@@ -90,9 +100,10 @@ def differences(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         yield f"Not the same games as {first.name}, as R or P differs: {listing(others)}."
     if len(frame := game_effects(alike, *first.R_and_P)):
         caption = (
-            "Cooperation less that of the baseline, over the n games that both have, with trials "
-            "pooled. The 95% intervals and the t-tests are paired by game, so they hold for the "
-            "agents who played. Holm's correction covers all the rows."
+            "Each source's cooperation minus the baseline's, over the n games that both have, "
+            "with trials pooled. The 95% intervals and the t-tests are paired by game, so they "
+            "hold only for the agents who played. p is corrected for all the rows by Holm's "
+            "method."
         )
         yield Table("game-effects", caption, frame, {"p_holm": "corrected p"})
 
@@ -122,10 +133,12 @@ def comparison(
 ) -> Iterator[Content]:
     frame = metrics_table(sources, references)
     noise = (
-        " The noise share is the part of the MSD that comes from sampling the source's decisions: "
-        "near or above 1, more repetitions would remove nearly all of it."
+        " The last column is the part of the MSD that is due to having only a few decisions in "
+        "each game. If it is near or above 1, more repetitions would remove nearly all of the MSD."
     )
-    caption = f"{METRICS} Nash is the closed form." + (noise if "noise_share" in frame else "")
+    caption = (
+        f"{METRICS} Nash is the equilibrium of players who care only for their own payoff."
+    ) + (noise if "noise_share" in frame else "")
     yield Table("metrics", caption, frame, METRIC_HEADERS)
     sizes = {source.name: int(source.matrix.count().sum()) for source in sources}
     for reference in references:
@@ -217,4 +230,9 @@ def bypass(conditions: Sequence[Condition]) -> Iterator[Content]:
         maps[condition.name] = pd.concat(each).groupby("S").mean().sort_index(axis=1)
         payoffs[condition.name] = tuple(condition.config["payoffs"][name] for name in "RP")
     draw = partial(matrices_figure, maps, payoffs, label="Share bypassed", colors="magma")
-    yield Figure("bypass", "The share of each game's decisions that skipped the verifier.", draw)
+    yield Figure(
+        "bypass",
+        "The share of each game's decisions that skipped the verifier: their replies failed its "
+        "check so often that later ones went unchecked.",
+        draw,
+    )

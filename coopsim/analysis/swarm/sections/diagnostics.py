@@ -15,6 +15,7 @@ _FALLBACKS = {
     "notes_cut": "Notes cut at max_note_length",
     "notes_unreadable": "Notes that were missing or unreadable, so that the old note stood",
 }
+_UNREADABLE = "Unreadable is the share of replies that could not be read; that agent stays put. "
 
 
 def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
@@ -52,11 +53,11 @@ def swarm_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
     for name, words in _FALLBACKS.items():
         if count := sum(t.checks.get(name, 0) for c in conditions for t in c.trials.values()):
             yield (Caution if name.endswith("_unreadable") else str)(f"{words}: {count:,}.")
+    replied = bool(frame["unreadable"].notna().any())
     yield Table(
         "swarm-diagnostics",
-        "Unreadable is the share of a language model's replies that could not be read; the agent "
-        "then stays in place. Capped is the share of moves that were cut to the top speed. "
+        _UNREADABLE * replied + "Capped is the share of moves that were cut to the top speed. "
         "Mutated is the share of strategies that were flipped at random.",
         frame,
-        only_saved=["unreadable"] * bool(frame["unreadable"].isna().all()),
+        only_saved=["unreadable"] * (not replied),
     )
