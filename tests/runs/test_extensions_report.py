@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 from coopsim import run, write_report
+from coopsim.analysis.report.charts import grids_figure
 from coopsim.analysis.swarm.sentiment_model import SentimentScorer
 from coopsim.llm.backends.scripted import ScriptedBackend
 from tests.calling import dyadic, swarm
@@ -102,6 +103,14 @@ def test_one_model_under_two_settings_is_not_pooled(tmp_path):
         ["kind (scripted) as guest", 4, 0],
         ["kind (scripted) as twin or unspecified", 6, 1],
     ]
+
+
+def test_long_names_of_models_do_not_overlap_in_the_figure():
+    names = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")]
+    figure = grids_figure({"talk": pd.DataFrame(np.eye(2), names, names)})
+    figure.draw_without_rendering()
+    upper, lower = (label.get_window_extent() for label in figure.axes[0].get_yticklabels())
+    assert not upper.overlaps(lower)
 
 
 def test_models_that_never_met_have_no_earnings(tmp_path):

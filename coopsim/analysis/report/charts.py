@@ -88,7 +88,12 @@ def grids_figure(
     tallest = min(_MAX_TICKS, max(len(grid) for grid in grids.values()))
     widest = min(_MAX_TICKS, max(grid.shape[1] for grid in grids.values()))
     name_width = min(24, max(len(str(name)) for grid in grids.values() for name in grid.index))
-    size = (max(4.4, 1.5 + 0.5 * widest + 0.07 * name_width), 1.5 + 0.36 * tallest)
+    # Long names wrap beside the rows and slant under the columns, and must not squeeze the cells.
+    lines = max(wrapped(name, 24).count("\n") + 1 for g in grids.values() for name in g.index)
+    longest = max(len(str(name)) for grid in grids.values() for name in grid.columns)
+    under = 0.04 * min(24, longest) * (longest * widest > 36)
+    height = 1.5 + under + max(0.36, 0.22 * lines) * tallest
+    size = (max(4.4, 1.5 + 0.5 * widest + 0.07 * name_width), height)
     figure, axes = panels(len(grids), 2 if size[0] < 6 else 1, size, extra=(0.6, 0))
     for ax, (name, grid) in zip(axes, grids.items(), strict=True):
         largest = grid.abs().max(axis=None)

@@ -46,7 +46,7 @@ class SwarmMethods(MethodsText):
         )
 
     def decisions(self) -> str:
-        text = describe_decoding(self.configs, "llm", "Each reply", "a JSON schema")
+        text = describe_decoding(self.configs, "llm", "Each decision", "a JSON schema")
         for key, sentences in _SENTENCES.items():
             values = dict.fromkeys(config[key] for config in self.configs)
             for value in filter(sentences.__contains__, values):
