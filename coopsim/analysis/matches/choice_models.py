@@ -42,7 +42,7 @@ def _gain(payoffs: Floats, other_cooperates: Any) -> Floats:
 
 
 def _nash(games: Floats, tremble: float) -> Floats:
-    choices = np.array([_nash_choice(*game) for game in games.tolist()])
+    choices: Floats = np.array([_nash_choice(*game) for game in games.tolist()])
     return tremble / 2 + (1 - tremble) * choices
 
 
@@ -104,7 +104,7 @@ def game_payoffs(table: pd.DataFrame) -> Floats:
         raise InputError(f"a table of games needs the column {missing[0]}")
     if stray := stray_columns(table.columns):
         raise InputError(f"a table of games has no column {stray[0]}; {KNOWN_COLUMNS}")
-    payoffs = table.reindex(columns=PAYOFF_COLUMNS).to_numpy(dtype=float, copy=True)
+    payoffs: Floats = table.reindex(columns=PAYOFF_COLUMNS).to_numpy(dtype=float, copy=True)
     payoffs[:, 4:] = np.where(np.isnan(payoffs[:, 4:]), payoffs[:, :4], payoffs[:, 4:])
     if not np.isfinite(payoffs).all():
         row, column = np.argwhere(~np.isfinite(payoffs))[0]
