@@ -22,7 +22,8 @@ class _OpenedRun(Watched):
     @property
     def name(self) -> str:
         entry = self.entry
-        return f"{entry.group}: {entry.label}" if entry.sweep else entry.label
+        # What tells two runs apart comes first, as a narrow page cuts the end off.
+        return f"{entry.label} ({entry.group})" if entry.sweep else entry.label
 
 
 class SavedPlayback(Playback):

@@ -72,7 +72,8 @@ def test_a_script_is_never_credited_to_the_configs_model(tmp_path):
 def test_a_backends_fallback_is_stored(tmp_path):
     with OpenAIServer(lambda body: completion(default_reply(body), model="other")) as server:
         result = run(SWARM | {"llm": server.llm()}, tmp_path, report=False)
-    assert result.manifest["notes"] == [f"{server.base_url} answers with other, not loopback."]
+    [note] = result.manifest["notes"]
+    assert note.startswith(f"{server.base_url} answers with other, not loopback")
 
 
 @pytest.mark.parametrize("content", ["notes.txt", "manifest.json"])

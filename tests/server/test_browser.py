@@ -220,6 +220,20 @@ def test_reload_and_back_return_to_the_same_place_and_a_report_is_a_link(page, s
     popup.value.close()
 
 
+def test_long_names_stay_inside_a_narrow_window(page):
+    page.set_viewport_size({"width": 900, "height": 700})
+    name = "a_long_name_" * 5
+    press(page, "Write a personality…")
+    page.locator("[name=name]").fill(name)
+    page.locator("[name=traits]").fill(f"{name[:40]}x: 0.5")
+    press(page, "Save and try it")
+    page.locator("select[name=by]").select_option(f"trait_{name[:40]}x")
+    press(page, "Personalities")
+    page.locator("table.agents th", has_text=name[:40]).wait_for()
+    spill = "parts => parts.map(part => part.scrollWidth - part.clientWidth)"
+    assert page.locator(".coop :is(.pane, main, .left)").evaluate_all(spill) == [0, 0, 0]
+
+
 def test_the_controls_hold_still_and_work_by_keyboard_in_a_narrow_window(page):
     page.set_viewport_size({"width": 900, "height": 700})
     press(page, "Rules")

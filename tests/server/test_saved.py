@@ -168,7 +168,7 @@ def test_a_sweep_has_an_overview_and_its_runs_bear_its_name(open_tab, tmp_path):
     study = SWARM | {"trials": 2, "sweep": {"radius": [20, 60]}}
     sweep = run(study, tmp_path / "radii", **QUIET)
     tab = open_tab(folder=tmp_path)
-    assert tab.view()["library"]["names"] == [f"radii: radius {r}, trial 1" for r in (20, 60)]
+    assert tab.view()["library"]["names"] == [f"radius {r}, trial 1 (radii)" for r in (20, 60)]
     tell(tab, "choose", side=0, key=key_of(sweep.path))
     rows = until(lambda: tab.view()["library"]["overview"].get("rows"))
     means = sweep.model_vars.query("step > 0").groupby("radius")["cooperation_rate"].mean()
@@ -176,7 +176,7 @@ def test_a_sweep_has_an_overview_and_its_runs_bear_its_name(open_tab, tmp_path):
     again = open_tab(beside=tab, address=tab.address)
     assert again.view()["library"]["overview"]["name"] == "radii"
     view = tell(tab, "choose", side=0, key=rows[1]["trials"][1]["key"])
-    assert view["library"]["names"][0] == "radii: radius 60, trial 2"
+    assert view["library"]["names"][0] == "radius 60, trial 2 (radii)"
 
 
 def test_only_a_reports_own_files_are_served(tmp_path):

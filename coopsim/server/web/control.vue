@@ -1,5 +1,5 @@
 <template>
-  <label class="control" :title="control.hint">
+  <label class="control" :title="`${control.name}: ${control.hint}`">
     <span>{{ control.name }}</span>
     <select v-if="control.kind === 'choice'" :name="control.key" :value="control.value" @change="set($event.target.value)">
       <option v-for="choice in control.choices" :key="choice">{{ choice }}</option>

@@ -16,7 +16,7 @@
     <table class="agents">
       <tr>
         <th v-for="[key, name] in people.columns" :key="key" :aria-sort="sorted(key)">
-          <button class="plain" @click="sort(key)">{{ name }}{{ { ascending: " ▲", descending: " ▼" }[sorted(key)] }}</button>
+          <button class="plain" :title="name" @click="sort(key)">{{ name }}{{ { ascending: " ▲", descending: " ▼" }[sorted(key)] }}</button>
         </th>
       </tr>
       <tr v-for="(agent, row) in people.agents" :key="row">
