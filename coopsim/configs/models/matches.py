@@ -343,5 +343,5 @@ class MatchConfig(RunConfig):
         if key == "prompts":
             return self.prompts != MatchPack.built_in("default")
         block, _, name = key.rpartition(".")
-        schema = {"": MatchConfig, "llm": LlmConfig, "network": Network}[block]
-        return attrgetter(key)(self) not in (None, schema.model_fields[name].default)
+        schemas: dict[str, type[Block]] = {"": MatchConfig, "llm": LlmConfig, "network": Network}
+        return attrgetter(key)(self) not in (None, schemas[block].model_fields[name].default)

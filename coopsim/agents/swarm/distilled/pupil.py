@@ -91,7 +91,7 @@ class Pupil:
 
     def standardised(self, situations: Situations) -> Floats:
         """Held to the range that was learned from, so that nothing is extrapolated."""
-        inputs = np.minimum(np.maximum(situations.inputs, self._low), self._high)
+        inputs: Floats = np.minimum(np.maximum(situations.inputs, self._low), self._high)
         inputs -= self._mean
         inputs *= self._scale
         return inputs

@@ -67,7 +67,8 @@ def _local_majority(examples: Examples) -> Floats:
 
 def _as_often_as_right(known: Examples, known_guesses: Floats, guesses: Floats) -> Floats:
     right = ((known_guesses == known.cooperated).sum() + 1) / (known.size + 2)
-    return np.where(guesses == 1, right, 1 - right)
+    chances: Floats = np.where(guesses == 1, right, 1 - right)
+    return chances
 
 
 def log_loss(rows: pd.DataFrame, predictor: str) -> float:
