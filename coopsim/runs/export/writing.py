@@ -15,7 +15,7 @@ from coopsim.runs.export.codebook import meaning_of
 from coopsim.runs.export.formats import FORMATS, stata_names
 from coopsim.runs.export.graphs import MOST_ELEMENTS, write_graph
 from coopsim.runs.export.tables import TableSource, as_columns, conformed, sources
-from coopsim.runs.folder.loading import Run, Sweep, load_run, refuse_damage
+from coopsim.runs.folder.loading import Run, Sweep, load_run, refuse_damage, refuse_lost_manifests
 from coopsim.runs.folder.manifest import disk_faults, locked
 from coopsim.runs.folder.tables import table_schema
 
@@ -58,7 +58,7 @@ def _runs_of(source: Run | Sweep) -> tuple[dict[str, dict[str, Any]], dict[str, 
     if isinstance(source, Run):
         name = source.path.resolve().name
         return {name: source.parameters}, {name: source}
-    source.refuse_lost_manifests()
+    refuse_lost_manifests(source)
     return source.planned, {run.path.name: run for run in source.iter_runs()}
 
 

@@ -153,11 +153,6 @@ class Sweep(_Folder):
             for trial, name in enumerate(cell["runs"], start=1)
         }
 
-    def refuse_lost_manifests(self) -> None:
-        """Such a run would otherwise pass for one that has not started."""
-        for name in self.planned:
-            refuse_a_lost_manifest(self.path / RUNS / Path(name).name)
-
     def iter_runs(self) -> Iterable[Run]:
         """The runs that have started, one at a time."""
         for name in self.planned:
@@ -227,10 +222,16 @@ class Sweep(_Folder):
         return pd.concat(filled, ignore_index=True)
 
 
+def refuse_lost_manifests(sweep: Sweep) -> None:
+    """Such a run would otherwise pass for one that has not started."""
+    for name in sweep.planned:
+        refuse_a_lost_manifest(sweep.path / RUNS / Path(name).name)
+
+
 def refuse_damage(folder: Run | Sweep, *, may_lack_tables: bool = False) -> None:
     """Name the first table that is damaged, before anything is written from the others."""
     if isinstance(folder, Sweep):
-        folder.refuse_lost_manifests()
+        refuse_lost_manifests(folder)
     for run in folder.iter_runs() if isinstance(folder, Sweep) else [folder]:
         complete = run.status == "complete"
         refuse_damaged_tables(run.path, run.manifest["step"] if complete else 0)
