@@ -98,14 +98,28 @@ def test_float32_keeps_no_wide_copy_of_a_half_precision_model(name, tmp_path_fac
     assert wide_elements() <= before
 
 
-@pytest.mark.parametrize("onednn", [True, False])
-def test_widening_by_slabs_is_exact(onednn, tmp_path_factory, monkeypatch):
+@pytest.mark.parametrize("lacking", [None, "fbgemm", "onednn"])  # Apple's processors lack both
+def test_widening_by_slabs_is_exact(lacking, tmp_path_factory, monkeypatch):
     monkeypatch.setattr(products, "_SLAB_ELEMENTS", 1000)
-    if not onednn:  # as on Apple's processors
-        monkeypatch.setattr(products, "_has_onednn", lambda device: False)
+    monkeypatch.setattr(products, "_PACKED_ELEMENTS", 1000)
+    if lacking:
+        monkeypatch.setattr(products, f"_has_{lacking}", lambda device: False)
     path = model_path("phi", tmp_path_factory)
     found = logits_of(load_model(path, {"dtype": "float32"}), PROMPTS[:2])
     assert np.abs(found - plain_logits(path, PROMPTS[:2])).max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("stored", "size"),
+    [("bfloat16", 1e-12), ("bfloat16", 1), ("bfloat16", 1e9), ("bfloat16", 0), ("float16", 1e4)],
+)
+def test_weights_of_any_size_are_kept_to_the_bit(stored, size):
+    torch.manual_seed(0)
+    linear = torch.nn.Linear(40, 30, bias=False, dtype=getattr(torch, stored))
+    spread = torch.logspace(0, -8, 40) * (1 + torch.rand(30, 40)) * torch.randn(30, 40).sign()
+    linear.weight.data = (size * spread).to(linear.weight.dtype)
+    found = products.Product(linear, torch.float32)(torch.eye(40))
+    assert torch.equal(found, linear.weight.float().T)
 
 
 def test_a_processor_with_only_avx2_computes_in_float32(tmp_path_factory, tmp_path):

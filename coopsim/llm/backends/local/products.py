@@ -2,9 +2,13 @@
 
 A laptop has no room for a float32 copy of a model, and half-precision states round a probability
 by hundredths. So only the factors of the large matrix products are narrow: they are multiplied as
-they are where the processor can, and widened a slab at a time where it cannot.
+they are where the processor can, and widened as they are used where it cannot.
 """
 
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,10 +18,12 @@ from torch.nn.utils import parametrize
 from coopsim.llm.backends.local.memory import forget_pages
 
 _SLAB_ELEMENTS = 2**20  # on a CPU, few enough to stay in its cache between widening and use
+_PACKED_ELEMENTS = 2**22  # few enough to stay in the cache while a long prompt passes
 _TYPICAL_ROWS = 32
 _REFINED_LOGITS = 64
 # Their outputs are the widest, and feed nothing but the next product.
 _INNER_PRODUCTS = ("gate_proj", "up_proj", "gate_up_proj")
+Multiplier = Callable[[Tensor], Tensor]  # from states to their product with some rows of a weight
 
 
 def _has_onednn(device: torch.device) -> bool:
@@ -26,10 +32,38 @@ def _has_onednn(device: torch.device) -> bool:
     return device.type == "cpu" and available() and capability.startswith("AVX")
 
 
-def _multiply(states: Tensor, weight: Tensor) -> Tensor:
+def _has_fbgemm(device: torch.device) -> bool:
+    engine: Any = torch.backends.quantized.engine
+    available = engine in ("x86", "fbgemm") and hasattr(torch.ops.quantized, "linear_dynamic_fp16")
+    return available and _has_onednn(device)
+
+
+def _by_onednn(states: Tensor, weight: Tensor) -> Tensor:
     """On AMD's processors, oneDNN is about twice as fast as torch's default for float32."""
     product: Tensor = torch.ops.mkldnn._linear_pointwise(states, weight, None, "none", [], "")
     return product
+
+
+def _packed_for_fbgemm(slab: Tensor) -> Multiplier:
+    """Its kernels widen float16 in their registers: three times as fast for a few rows.
+
+    A power of two moves the weights to the top of float16's range. A bfloat16 weight is then exact
+    unless it is under a billionth of the largest.
+    """
+    wide = slab.float()
+    exponent = max(math.frexp(wide.abs().max().item())[1] - 15, -60)
+    exponent = 0 if slab.dtype == torch.float16 else exponent
+    packed = torch.ops.quantized.linear_prepack_fp16(wide.mul_(2.0**-exponent), None)
+    multiply = torch.ops.quantized.linear_dynamic_fp16
+    return lambda states: multiply(states, packed).mul_(2.0**exponent)
+
+
+def _widened(multiply: Callable[..., Tensor], slab: Tensor, states: Tensor) -> Tensor:
+    return multiply(states, slab.to(states.dtype))
+
+
+def _slabs(weight: Tensor, elements: int) -> tuple[Tensor, ...]:
+    return weight.tensor_split(min(len(weight), math.ceil(weight.numel() / elements)))
 
 
 class Product(nn.Module):
@@ -40,22 +74,23 @@ class Product(nn.Module):
         weight = linear.weight.detach()
         self._dtype, self._result = dtype, dtype if inner else torch.float32
         self._bias = None if linear.bias is None else linear.bias.detach().float()
-        onednn = _has_onednn(weight.device)
-        self._multiply = _multiply if onednn else nn.functional.linear
-        self._slabs = [weight]
-        if weight.dtype != dtype:
-            size = _SLAB_ELEMENTS if weight.is_cpu else 64 * _SLAB_ELEMENTS
-            self._slabs = list(weight.split(max(1, size // weight.shape[1])))
-        elif onednn:  # laid out once as the kernels read it, which speeds up small batches
-            self._slabs = [torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)]
-
-    @property
-    def is_copy(self) -> bool:
-        return self._slabs[0].is_mkldnn
+        onednn, narrow = _has_onednn(weight.device), weight.dtype != dtype
+        multiply = _by_onednn if onednn else nn.functional.linear
+        self.is_copy = _has_fbgemm(weight.device) if narrow else onednn
+        self._parts: list[Multiplier]
+        if narrow and self.is_copy:
+            self._parts = [_packed_for_fbgemm(slab) for slab in _slabs(weight, _PACKED_ELEMENTS)]
+        elif narrow:
+            slabs = _slabs(weight, _SLAB_ELEMENTS if weight.is_cpu else 64 * _SLAB_ELEMENTS)
+            self._parts = [partial(_widened, multiply, slab) for slab in slabs]
+        else:
+            if onednn:  # laid out once as the kernels read it, which speeds up small batches
+                weight = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+            self._parts = [partial(multiply, weight=weight)]
 
     def forward(self, states: Tensor) -> Tensor:
         states = states.to(self._dtype).contiguous()
-        parts = [self._multiply(states, slab.to(self._dtype)) for slab in self._slabs]
+        parts = [multiply(states) for multiply in self._parts]
         product = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
         return (product if self._bias is None else product + self._bias).to(self._result)
 
@@ -108,15 +143,22 @@ def has_only_plain_matrices(network: Any) -> bool:
 def use_products(network: Any, dtype: torch.dtype) -> None:
     """Only for architectures that call their linear layers, and never reach into them."""
     head = network.get_output_embeddings()
-    for parent in [module for module in network.modules() if not isinstance(module, nn.Linear)]:
-        for name, child in list(parent.named_children()):
-            if child is head:
-                setattr(parent, name, Head(child, dtype))
-            elif type(child) is nn.Linear:
-                product = Product(child, dtype, inner=name in _INNER_PRODUCTS)
-                setattr(parent, name, product)
-                if product.is_copy:
-                    forget_pages(child.weight)
+
+    def replace(path: str) -> None:
+        linear = network.get_submodule(path)
+        if linear is head:
+            network.set_submodule(path, Head(linear, dtype))
+            return
+        product = Product(linear, dtype, inner=path.rpartition(".")[2] in _INNER_PRODUCTS)
+        network.set_submodule(path, product)
+        if product.is_copy:
+            forget_pages(linear.weight)
+
+    paths = [
+        path for path, each in network.named_modules() if each is head or type(each) is nn.Linear
+    ]
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:  # packing uses only one core
+        list(threads.map(replace, reversed(paths)))
 
 
 def widen_states(network: Any) -> None:
