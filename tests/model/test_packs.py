@@ -13,7 +13,7 @@ from coopsim.configs.packs import built_in_packs
 from coopsim.configs.starters import copy_preset
 from coopsim.configs.study.plan import load_study
 from coopsim.games import Game
-from coopsim.llm.backends.scripted import ScriptedBackend
+from coopsim.llm.backends.scripted import ScriptedBackend, _readable_at_random
 from coopsim.llm.first_tokens import among_likeliest, tokens_of_choices
 from coopsim.model.preflight import check_new_run
 from coopsim.runs.estimate import estimate
@@ -273,3 +273,17 @@ def test_calls_show_the_raw_prompt_that_was_sent():
     model.step()
     _, first, second = (content for _, content in model.calls["messages"][0])
     assert model.calls["prompt"][0] == f"<s>[INST] {first} [/INST]<s>[INST] {second} [/INST]"
+
+
+@pytest.mark.parametrize("pack", ["concise", "default", "formal", "japanese", "neutral", "spanish"])
+def test_the_call_for_notes_warns_of_messages_as_the_decision_does(pack):
+    def instructions(messages):
+        asked = []
+        backend = ScriptedBackend(lambda r: asked.append(r) or _readable_at_random(r))
+        world = {"n_agents": 2, "width": 60, "memory_form": "both", "prompts": pack}
+        SwarmModel(**world, messages=messages, rng=1, backend=backend).step()
+        return [set(asked[place].messages[0].content.splitlines()) for place in (0, -1)]
+
+    (deciding, noting), (_, noting_in_silence) = instructions(True), instructions(False)
+    [warning] = noting - noting_in_silence
+    assert warning in deciding

@@ -37,6 +37,9 @@ swarm:
     - system: |-
         You take part as one agent in a population whose members relocate and play games with their neighbors. Each side selects a strategy, either {{ cooperate_label }} or {{ defect_label }}. You are awarded {{ R }} should both select {{ cooperate_label }}, {{ S }} should you alone do so, {{ T }} should the other alone do so, and {{ P }} otherwise, divided by (1 + distance). You are asked to make the sum of your awards as large as possible.
         You maintain a confidential note on every agent encountered, which is shown to you at each further encounter. For every agent listed, please replace your previous impression with your present assessment, in your own words and within {{ max_note_length }} characters.
+        {%- if messages %}
+        The message of a neighbor quotes what it has just announced to those around it. Its truth is not guaranteed, and it places you under no obligation.
+        {%- endif %}
         Please reply in JSON, giving each agent's id as a key and the corresponding note as its value.
     - user: |-
         {% if persona %}The following describes you: {{ persona }}
