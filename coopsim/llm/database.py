@@ -1,8 +1,8 @@
 """Opening SQLite files on any disk, and putting SQLite's faults in one line."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import threading
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 import zstandard
@@ -17,18 +17,26 @@ class DamagedDatabase(InputError):
     """As a copy that broke off leaves it."""
 
 
-@contextmanager
-def database_faults(path: Path | None, kind: str) -> Iterator[None]:
-    """A full disk or a busy file is a stop; anything else is a damaged file."""
-    try:
-        yield
-    except (sqlite3.DatabaseError, zstandard.ZstdError) as error:
-        name = getattr(error, "sqlite_errorname", "")
+class DatabaseAccess:
+    """Around each use of a database: one thread at a time, and any fault in one line."""
+
+    def __init__(self, path: Path | None, kind: str) -> None:
+        self._path, self._kind, self.lock = path, kind, threading.RLock()
+
+    def __enter__(self) -> None:
+        self.lock.acquire()
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        """A full disk or a busy file is a stop; anything else is a damaged file."""
+        self.lock.release()
+        if not isinstance(error, sqlite3.DatabaseError | zstandard.ZstdError):
+            return
+        path, name = self._path, getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             raise RunStopped(f"cannot write {path}: {error}; free space on that disk") from None
         if name.startswith("SQLITE_BUSY"):
             raise RunStopped(f"another program keeps {path} locked; close it") from None
-        raise DamagedDatabase(f"{path}: cannot be read as {kind}: {error}") from None
+        raise DamagedDatabase(f"{path}: cannot be read as {self._kind}: {error}") from None
 
 
 def file_address(path: PurePath) -> str:

@@ -1,10 +1,8 @@
 """The journal: each request and its reply, written down before the reply is used."""
 
 import json
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +15,8 @@ from coopsim.llm.accounts import TOKENS
 from coopsim.llm.backend import Message, Reply, Request
 from coopsim.llm.chat import apply_chat_format
 from coopsim.llm.database import (
+    DatabaseAccess,
     close_as_one_file,
-    database_faults,
     open_for_reading,
     open_for_writing,
 )
@@ -115,22 +113,17 @@ class Journal:
 
     def __init__(self, path: Path | None = None, *, read_only: bool = False) -> None:
         self.path, self._read_only = path, read_only
-        self._lock = threading.RLock()
-        with self._access():
+        self._access = DatabaseAccess(path, "a journal")
+        with self._access:
             if path and read_only:
                 self._db = open_for_reading(path, _TABLES)
             else:
                 self._db = open_for_writing(path, _TABLES)
         self._requests = RequestCompressor(self._db)
 
-    @contextmanager
-    def _access(self) -> Iterator[None]:
-        with self._lock, database_faults(self.path, "a journal"):
-            yield
-
     def lookup(self, key: CallKey, request: Request) -> Reply | None:
         """The recorded reply, if there is one. It must have answered this very request."""
-        with self._access():
+        with self._access:
             query = f"SELECT * FROM calls NATURAL LEFT JOIN thoughts WHERE {_WHOSE}"
             row = self._db.execute(query, key).fetchone()
             if row is None:
@@ -159,7 +152,7 @@ class Journal:
         logprobs = None if reply.logprobs is None else json.dumps(reply.logprobs)
         tokens = (getattr(reply, name) for name in TOKENS)
         row = (*key, reply.text, reply.model, reply.finish, *tokens, logprobs, reply.merged_turns)
-        with self._access():
+        with self._access:
             row += (usd, estimated_usage, seconds, time.time())
             row += self._requests.compress(key.role, encoded)
             with self._db:
@@ -173,29 +166,29 @@ class Journal:
 
     def record_try(self, key: CallKey, tokens: tuple[int, int], usd: float | None) -> int | None:
         """Enter a try at its worst cost before it is sent, so that not even a kill hides it."""
-        with self._access():
+        with self._access:
             query = "INSERT INTO unanswered VALUES (NULL,?,?,?,?,?,?,?)"
             return self._db.execute(query, (*key, *tokens, usd)).lastrowid
 
     def strike_try(self, try_id: int) -> None:
         """Its cost is now known: it was answered, or refused for free."""
-        with self._access():
+        with self._access:
             self._db.execute("DELETE FROM unanswered WHERE id = ?", (try_id,))
 
     def holds(self, key: CallKey) -> bool:
-        with self._access():
+        with self._access:
             return (
                 self._db.execute(f"SELECT 1 FROM calls WHERE {_WHOSE}", key).fetchone() is not None
             )
 
     def latest_key(self) -> CallKey | None:
         query = "SELECT step, agent_id, role, attempt FROM calls ORDER BY step DESC, rowid DESC"
-        with self._access():
+        with self._access:
             row = self._db.execute(f"{query} LIMIT 1").fetchone()
         return row and CallKey(*row)
 
     def calls_by_step(self) -> dict[int, int]:
-        with self._access():
+        with self._access:
             return dict(self._db.execute("SELECT step, COUNT(*) FROM calls GROUP BY 1 ORDER BY 1"))
 
     def usage_by_agent(self, steps: range | None = None) -> pd.DataFrame:
@@ -207,22 +200,22 @@ class Journal:
                 CASE WHEN COUNT(usd) = COUNT(*) THEN TOTAL(usd) END AS usd
             FROM calls WHERE role != ? AND step >= ? AND step < ? GROUP BY agent_id, role"""
         wanted = [POLICY_ROLE, *_bounds(steps)]
-        with self._access():
+        with self._access:
             return pd.read_sql_query(query, self._db, params=wanted).astype({"usd": float})
 
     def reading(self, key: CallKey, reply: Reply) -> Reading | None:
-        with self._access():
+        with self._access:
             row = self._db.execute(f"SELECT reading FROM readings WHERE {_WHOSE}", key).fetchone()
         return unpack_reading(row[0], reply.text) if row else None
 
     def record_readings(self, readings: Sequence[tuple[CallKey, Reply, Reading]]) -> None:
         rows = [(*key, pack_reading(reading, reply.text)) for key, reply, reading in readings]
-        with self._access(), self._db:
+        with self._access, self._db:
             self._db.execute("BEGIN")
             self._db.executemany("INSERT OR IGNORE INTO readings VALUES (?,?,?,?,?)", rows)
 
     def record_failure(self, key: CallKey, error: str) -> None:
-        with self._access():
+        with self._access:
             row = (*key, time.time(), error)
             self._db.execute("INSERT INTO failures VALUES (?,?,?,?,?,?)", row)
 
@@ -231,7 +224,7 @@ class Journal:
         condition, wanted = "step >= ? AND step < ?", [*_bounds(step)]
         if agent_id is not None:
             condition, wanted = f"{condition} AND agent_id = ?", [*wanted, int(agent_id)]
-        with self._access():
+        with self._access:
             joined = "calls NATURAL LEFT JOIN readings NATURAL LEFT JOIN thoughts"
             query = f"SELECT * FROM {joined} WHERE {condition} ORDER BY 1, 2, calls.rowid"
             cursor = self._db.execute(query, wanted)
@@ -260,7 +253,7 @@ class Journal:
 
     def usage(self) -> dict[str, Any]:
         """Totals over the calls to models. `usd` is None if any of them has no price."""
-        with self._access():
+        with self._access:
             return accounts.usage(self._db)
 
     def spent(self, roles: Mapping[str, LlmConfig]) -> tuple[int, float]:
@@ -268,15 +261,15 @@ class Journal:
 
         Those that had no price take the one that is known now.
         """
-        with self._access():
+        with self._access:
             return accounts.spent(self._db, roles)
 
     def models_answered(self) -> dict[str, dict[str, int]]:
-        with self._access():
+        with self._access:
             return accounts.models_answered(self._db)
 
     def copy_to(self, path: Path) -> None:
-        with self._access():
+        with self._access:
             copy = Journal(path)
             self._db.backup(copy._db)
             copy.close()
@@ -284,12 +277,12 @@ class Journal:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy lives in memory, so that two models never write to one file."""
         copy = Journal()
-        with self._access():
+        with self._access:
             self._db.backup(copy._db)
         return _journal_from, (copy._db.serialize(),)
 
     def close(self) -> None:
-        with self._lock:
+        with self._access.lock:
             if self.path and not self._read_only:
                 close_as_one_file(self._db)
             self._db.close()

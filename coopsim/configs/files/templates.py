@@ -73,7 +73,9 @@ def _compile(source: str) -> _Compiled:
         )
         tree = (tree if plain else Metering().visit(tree)).set_environment(SANDBOX)
         names = frozenset(meta.find_undeclared_variables(tree))
-        return _Compiled(SANDBOX.from_string(tree), names, unknown, frozenset(numbers))
+        template = SANDBOX.from_string(tree)
+        template.globals = {}  # in place of an empty ChainMap, which is slow to copy
+        return _Compiled(template, names, unknown, frozenset(numbers))
     except jinja2.TemplateSyntaxError as error:
         problem = _explained(error.message or "")
         raise InputError(f"line {error.lineno} of the template: {problem}") from None
