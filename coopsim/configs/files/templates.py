@@ -71,7 +71,8 @@ def _compile(source: str) -> _Compiled:
         plain = len(source) < _SHORT and all(
             isinstance(n, _PLAIN) for n in tree.find_all(nodes.Node)
         )
-        tree = (tree if plain else Metering().visit(tree)).set_environment(SANDBOX)
+        tree = tree if plain else Metering().visit(tree)
+        tree.set_environment(SANDBOX)
         names = frozenset(meta.find_undeclared_variables(tree))
         template = SANDBOX.from_string(tree)
         template.globals = {}  # in place of an empty ChainMap, which is slow to copy

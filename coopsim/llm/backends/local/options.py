@@ -53,7 +53,7 @@ class Precision(NamedTuple):
 
 def computes_in_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     if device.type == "mps":
         return torch.backends.mps.is_macos_or_newer(14, 0)
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()

@@ -70,7 +70,7 @@ def _scan(
     query, key, value = torch.split(convolved, list(sizes), -1)
     shared_by = layer.num_v_heads // layer.num_k_heads
     query, key = (
-        part.unflatten(2, (-1, layer.head_k_dim)).repeat_interleave(shared_by, 2)
+        torch.unflatten(part, 2, (-1, layer.head_k_dim)).repeat_interleave(shared_by, 2)
         for part in (query, key)
     )
     library = sys.modules[type(layer).__module__]
@@ -78,7 +78,7 @@ def _scan(
     output, matrix = rule(
         query,
         key,
-        value.unflatten(2, (-1, layer.head_v_dim)),
+        torch.unflatten(value, 2, (-1, layer.head_v_dim)),
         g=decay,
         beta=rate,
         initial_state=matrix,
