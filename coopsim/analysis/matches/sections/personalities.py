@@ -33,6 +33,5 @@ class MatchBreakdown(Breakdown):
 def match_earnings(trial: Trial, groups: pd.Series) -> pd.DataFrame:
     rows = trial.run.read_agents().dropna(subset="payoff")
     rows = rows[rows["round"] > trial.burn_in]
-    rows = rows[rows["round"] > trial.burn_in]
     earner, partner = (rows[name].map(groups) for name in ("agent_id", "partner_id"))
     return sums_by_pair(earner, partner, _cooperation(rows), rows["payoff"])
