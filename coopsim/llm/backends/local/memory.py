@@ -33,3 +33,9 @@ def forget_pages(weight: torch.Tensor) -> None:
     if sys.platform == "linux" and weight.is_contiguous() and length > 0:
         advise = ctypes.CDLL(None).madvise
         advise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps the gaps that temporary copies leave between lasting ones: gigabytes of them."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

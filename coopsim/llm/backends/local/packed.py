@@ -81,7 +81,8 @@ class Tile:
             keys, values = node.cache[layer, :, :, :length].float().unbind()
             readers = slice(first * group, stop * group)
             columns = slice(node.start, node.start + length)
-            scores[:, readers, columns].baddbmm_(query[:, readers], keys.mT)
+            # Not baddbmm_, which takes the heads one by one when it writes into a slice.
+            scores[:, readers, columns].add_(torch.bmm(query[:, readers], keys.mT))
             blocks.append((readers, columns, values))
         weights = scores.softmax(-1)
         for piece in self._pieces:
@@ -91,7 +92,7 @@ class Tile:
 
         output = torch.zeros_like(query)
         for readers, columns, values in blocks:
-            output[:, readers].baddbmm_(weights[:, readers, columns], values)
+            output[:, readers].add_(torch.bmm(weights[:, readers, columns], values))
         return output.view(shape)
 
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from coopsim.llm.backends.local.memory import forget_pages
+from coopsim.llm.backends.local.memory import forget_pages, return_freed_memory
 
 _SLAB_ELEMENTS = 2**20  # on a CPU, few enough to stay in its cache between widening and use
 _PACKED_ELEMENTS = 2**22  # few enough to stay in the cache while a long prompt passes
@@ -51,7 +51,7 @@ def _packed_for_fbgemm(slab: Tensor) -> Multiplier:
     unless it is under a billionth of the largest.
     """
     wide = slab.float()
-    exponent = max(math.frexp(wide.abs().max().item())[1] - 15, -60)
+    exponent = max(math.frexp(max(wide.max().item(), -wide.min().item()))[1] - 15, -60)
     exponent = 0 if slab.dtype == torch.float16 else exponent
     packed = torch.ops.quantized.linear_prepack_fp16(wide.mul_(2.0**-exponent), None)
     multiply = torch.ops.quantized.linear_dynamic_fp16
@@ -153,6 +153,7 @@ def use_products(network: Any, dtype: torch.dtype) -> None:
         network.set_submodule(path, product)
         if product.is_copy:
             forget_pages(linear.weight)
+            return_freed_memory()
 
     paths = [
         path for path, each in network.named_modules() if each is head or type(each) is nn.Linear
