@@ -121,8 +121,8 @@ class Roster:
         return llm
 
     def traits_of(self, index: int) -> Mapping[str, float]:
-        values = ((name, values.item(index)) for name, values in self.traits.items())
-        return MappingProxyType({name: value for name, value in values if value == value})
+        drawn = self.traits.items()  # NaN where an agent lacks the trait
+        return MappingProxyType({name: x for name, each in drawn if (x := each.item(index)) == x})
 
     def identity(
         self, index: int, step: int

@@ -4,6 +4,7 @@ import hashlib
 import queue
 import sys
 import threading
+import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -24,6 +25,8 @@ Dialogue = Generator[tuple[CallKey, Request], Reply, Decided]
 
 # This many calls that use up their retries, with no answer between them, are an outage.
 _OUTAGE = 8
+# Seconds for more replies to arrive. Waking for each makes the threads fight for the interpreter.
+_GATHERING = 0.002
 
 
 class Interrupted(RunStopped):
@@ -167,15 +170,17 @@ class Client:
         try:
             while True:
                 jobs = [self._advance(dialogues, *each, outcomes, exchange) for each in answered]
-                self._save_readings()
                 if any(jobs):
+                    self._save_readings()  # these calls may follow from them
                     before_paying()
                 self._submit([job for job in jobs if job is not None], channels)
                 self.decided = len(outcomes)
                 if len(outcomes) + len(failures) == len(dialogues):
+                    self._save_readings()
                     break
                 answered = []
-                for job, result in self._next_results(exchange):
+                awaited = len(dialogues) - len(outcomes) - len(failures)
+                for job, result in self._next_results(exchange, awaited):
                     if isinstance(result, Reply):
                         answered.append((job.position, result))
                         failures_before_answer = len(failures)
@@ -238,11 +243,15 @@ class Client:
                 channels[role] = self.switchboard.channel(self._roles[role])
             channels[role].submit(same_role, follow_up=follow_up)
 
-    def _next_results(self, exchange: Exchange) -> list[tuple[PendingCall, Reply | BaseException]]:
+    def _next_results(
+        self, exchange: Exchange, awaited: int
+    ) -> list[tuple[PendingCall, Reply | BaseException]]:
         while not self.stop.is_set():
             try:
                 first = exchange.results.get(timeout=0.1)
             except queue.Empty:
                 continue
+            if exchange.results.qsize() + 1 < awaited:
+                time.sleep(_GATHERING)
             return [first, *(exchange.results.get() for _ in range(exchange.results.qsize()))]
         raise Interrupted

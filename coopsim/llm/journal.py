@@ -156,7 +156,8 @@ class Journal:
             row += (usd, estimated_usage, seconds, time.time())
             row += self._requests.compress(key.role, encoded)
             with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
+                if reply.thinking is not None or try_id is not None:  # then all or none is written
+                    self._db.execute("BEGIN IMMEDIATE")
                 self._db.execute(f"INSERT INTO calls VALUES ({','.join('?' * 19)})", row)
                 if reply.thinking is not None:
                     thought = (*key, reply.thinking)

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from coopsim import Decision, MatchModel
 from coopsim.agents.matches.replies import read_choice
+from coopsim.agents.replies import moves
 from coopsim.agents.replies.moves import ReplyForm, read_move
 from coopsim.agents.replies.notes import read_notes
 from coopsim.agents.replies.picks import read_answer, read_label, read_verdict
@@ -546,3 +548,17 @@ def test_echoes_before_a_pick_or_notes():
     assert read_choice(example + '{"choice": "B"}', False, pack) == {"label": "B"}
     for echo in ('[{"id":3,"you":"Defect"}]', '{"3": "your note"}', 'E.g. {"4": "a note"}'):
         assert read_notes(echo + '\n{"3": "Kind."}') == {"3": "Kind."}
+
+
+def test_the_short_cut_reads_as_the_careful_reader_does():
+    numbers = [0, 3, 2.5, -1, 725.5, 1e400, float("nan"), 10**400, True, "4", None]
+    words = ["Cooperate", "Defect", "defect", "Cooperate or Defect", ["Defect"]]
+    texts = ["", " Wait, I will defect. ", "{id 3} \ud800", "</think>", None, 7]
+    taken = 0
+    for values in itertools.product(numbers, numbers, words, texts):
+        keys = ("distance", "direction", "strategy", "reasoning")
+        reply = json.dumps(dict(zip(keys, values, strict=True)))
+        if move := moves._just_as_asked(reply, moves.PLAIN_FORM):
+            assert move == moves._with_care(reply, False, moves.PLAIN_FORM), reply
+            taken += 1
+    assert taken == 4 * 5 * 2 * 5  # finite numbers, no negative distance, a word, and no mark

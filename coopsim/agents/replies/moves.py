@@ -43,6 +43,27 @@ _SYNONYMS = {"cooperate": "cooperate|cooperation", "defect": "defect|defection"}
 
 def read_move(text: str, cut_off: bool = False, form: ReplyForm = PLAIN_FORM) -> Move | None:
     """A swarm decision, from JSON or from the paper's Action, Strategy and Reasoning lines."""
+    return _just_as_asked(text, form) or _with_care(text, cut_off, form)
+
+
+def _just_as_asked(text: str, form: ReplyForm) -> Move | None:
+    """A short cut for what a schema enforces, which is nearly every reply."""
+    fields = found.fields if (found := bare_json(text)) else {}
+    keys = form.distance, form.direction, form.strategy, form.reasoning
+    if tuple(fields) != keys or form.reasoning_first:
+        return None
+    distance, direction, word, reasoning = fields.values()
+    if word not in form.answers or not {type(distance), type(direction)} <= {int, float}:
+        return None
+    strategy = "CD"[form.answers.index(word)]
+    try:
+        decision = Decision(strategy, float(distance), float(direction) % 360, _text(reasoning))
+    except (ValueError, OverflowError):
+        return None
+    return Move(decision, truncated=False)
+
+
+def _with_care(text: str, cut_off: bool, form: ReplyForm) -> Move | None:
     if not (answer := answer_of(text)):
         return None
     readings, afterword = _json_fields(answer, form)
@@ -93,7 +114,7 @@ def _is_echo(fields: Fields, form: ReplyForm) -> bool:
 def _json_fields(answer: str, form: ReplyForm) -> Readings:
     readings: list[tuple[Fields, bool]] = []
     end = 0
-    for found in [bare] if (bare := bare_json(answer)) else json_objects(answer):
+    for found in json_objects(answer):
         if "strategy" in (fields := _renamed(found.fields, form)):
             if not readings and (
                 is_an_example(answer, found.start)
@@ -185,8 +206,6 @@ def _short(value: Any) -> str:
 
 def _strategy(value: Any, form: ReplyForm) -> str | None:
     """One of the two words, alone or with a remark that neither denies it nor names the other."""
-    if value in form.answers:
-        return "CD"[form.answers.index(value)]
     said, _, below = str(value).strip().casefold().partition("\n")
     if re.search(r"~~|^\W*+\w++\W*?\?|\[ \]", said[:_LONGEST_VALUE]):  # struck out, asked, unticked
         return None

@@ -34,7 +34,7 @@ class Answer(NamedTuple):
 class SwarmDialogues:
     def __init__(self, config: SwarmConfig, client: Client) -> None:
         self._config, self._client = config, client
-        self._form = reply_form(config)
+        self._form, self._read = reply_form(config), as_of(config.edition, read_move)
         self._schema = reply_schema(self._form, config.max_speed)
         forms = {llm.structured for llm in config.roles.values()}
         self._prompts = {structured: SwarmPrompts(config, structured) for structured in forms}
@@ -76,8 +76,7 @@ class SwarmDialogues:
         return {each: notes[str(each)] for each in met if str(each) in notes}
 
     def _read_move(self, reply: Reply) -> Reading:
-        read = as_of(self._config.edition, read_move)
-        if (move := read(reply.text, reply.finish != "stop", self._form)) is None:
+        if (move := self._read(reply.text, reply.finish != "stop", self._form)) is None:
             return {}
         return without_defaults(move.decision) | ({"truncated": True} if move.truncated else {})
 
