@@ -110,6 +110,14 @@ def test_participants_take_their_own_places_in_a_network_of_their_ids(file):
     assert "4 participants for 3 agents, so 1 of them" in default_rule_notes(model.config)[-1]
 
 
+def test_a_network_with_one_misspelt_id_is_warned_of(file):
+    people = file(PEOPLE, "people.csv")
+    with pytest.warns(UserWarning, match='node "P1" is not an id'):
+        MatchModel(population=people, network=[("P1", "p2"), ("p2", "p3")])
+    anonymous = MatchModel(population=people, network=[("a", "b"), ("b", "c")])
+    assert not anonymous.config.ignored_settings()
+
+
 @pytest.mark.parametrize(("n_agents", "uneven"), [(6, False), (8, True)])
 def test_participants_who_play_unequally_often_are_noted(file, n_agents, uneven):
     model = MatchModel(population=file(PEOPLE, "p.csv"), pairing="random", n_agents=n_agents)

@@ -27,6 +27,7 @@ from coopsim.configs.offers import Asking
 from coopsim.configs.packs import Turns, turn_placeholders
 from coopsim.configs.personality import Unit
 from coopsim.configs.population import size_for_participants
+from coopsim.errors import one_line
 from coopsim.games import Ints
 from coopsim.games.matches import MATCH_RULES, NAMED_GAMES, MemoryOne
 
@@ -337,7 +338,20 @@ class MatchConfig(RunConfig):
             notes.append("Nobody reads the messages where a match has one round.")
         if self.exact and self.roles and self.labels == "random":
             notes.append("exact averages over both labellings, so labels: random acts as balanced.")
-        return notes
+        return notes + list(self._misplaced_participants())
+
+    def _misplaced_participants(self) -> Iterator[str]:
+        """One misspelt id would otherwise give everyone another person's neighbours, unnoticed."""
+        nodes = self.nodes
+        for name in self._present:
+            ids = {person.id for person in self.personalities[name].participants}
+            strangers = [node for node in nodes if node not in ids]
+            if 0 < len(strangers) < len(nodes):
+                yield (
+                    f'The network\'s node "{one_line(strangers[0], 40)}" is not an id in the table '
+                    f'"{name}", so its participants fill the nodes in the order of their rows. To '
+                    "give each their own neighbours, make every node an id."
+                )
 
     def _differs_from_its_default(self, key: str) -> bool:
         if key == "prompts":
