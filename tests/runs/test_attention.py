@@ -256,9 +256,11 @@ def test_cooperation_from_another_model_or_part_of_the_games_is_flagged(
     other = shutil.copytree(exact_run.path, tmp_path / "other")
     manifest = read_manifest(other)
     manifest["config"]["llm"]["model"] = "llama3.1:8b"
+    manifest["config"]["personalities"]["unspecified"]["persona"] = "Be kind."
     (other / "manifest.json").write_text(json.dumps(manifest))
     study = run_attention(config, copy, cooperation=other, **QUIET)
     assert "model was llama3.1:8b" in describe_attention(study)
+    assert "unspecified.persona was Be kind. and is now absent" in describe_attention(study)
 
     (tmp_path / "mine.csv").write_text("S,T,cooperation\n8,6,0.9\n1,14,0.1\n1,6,0.4\n2,6,1\n")
     study = run_attention(config, copy, cooperation=tmp_path / "mine.csv", **QUIET)

@@ -112,6 +112,13 @@ def _differences(run: Run, plan: AttentionPlan) -> list[str]:
         "chat_format": (theirs["llm"]["chat_format"], plan.llm.chat_format),
         "population": (theirs["population"], ours["population"]),
     }
+    # A personality may have been edited between the two, and kept its name.
+    pairs |= {
+        f"{name}.{part}": (theirs["personalities"][name][part], ours["personalities"][name][part])
+        for name in ours["population"]
+        if name in theirs["population"]
+        for part in ("traits", "persona")
+    }
     usual = plan.config.prompts.built_in("default").model_dump(mode="json")
     prompts = usual | in_todays_templates(plan.config, theirs["prompts"])
     pairs |= {
