@@ -7,6 +7,9 @@ from tests.needs import ROOT, need_shared
 
 # Tests run two at a time, and torch's threads crawl when they have to share their cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Told that no cluster spans machines, Ray uses 127.0.0.1 and looks for no other address. It reads
+# this once, when any test first imports it.
+os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

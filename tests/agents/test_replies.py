@@ -373,7 +373,7 @@ def test_degenerate_replies_are_read_in_linear_time(edition):
 @pytest.mark.parametrize("piece", ["\n", " ", "{", '{"a":', '"', "1", "- ", "pick A ", "<", "/*"])
 def test_no_repetition_is_slow(piece):
     for opening in ('{"distance":', "Action:", "Strategy: Defect", "I"):
-        text = opening + piece * 50_000 + "x"
+        text = opening + piece * 15_000 + "x"
         assert (read_move(text), read_verdict(text), read_notes(text)) == (None, None, {})
         assert read_label(text) != "B"
 

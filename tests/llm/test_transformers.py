@@ -136,7 +136,7 @@ def test_the_plain_path_gives_the_same_sampled_and_constrained_replies(tiny, mon
 
 def test_a_batched_path_that_computes_wrongly_is_not_used(tiny, monkeypatch, caplog):
     """As a fault in one device's kernels would, where no test has run."""
-    monkeypatch.setattr(torch.Tensor, "baddbmm_", lambda self, *factors: self)
+    monkeypatch.setattr(torch, "bmm", lambda first, second: 0 * (first @ second))
     backend = load(tiny.model.name)
     assert "gave other numbers" in caplog.text
     assert_equals_plain_passes(backend, tiny.model.name, MIXED[:2])

@@ -21,9 +21,6 @@ SWEEP |= {"sweep": {"memory_length": [0, 2, 3]}}
 def cluster():
     need_module("ray")
     with pytest.MonkeyPatch.context() as patch:
-        # Told that no cluster spans machines, Ray uses 127.0.0.1 and looks for no other address.
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         from ray.cluster_utils import Cluster
 
         # Even with usage statistics off, that process asks cloud metadata addresses where it runs.

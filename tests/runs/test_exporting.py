@@ -77,7 +77,8 @@ def test_other_folders_are_refused(config, message, tmp_path):
 
 
 def test_only_a_language_models_play_carries_its_name():
-    config = {"llm": {"model": "qwen"}}
+    config = {"llm": {"backend": "openai", "model": "qwen"}, "population": {"asked": 1}}
+    config["personalities"] = {"asked": {}}
     assert who_decides(config, ["rules", "llm"]) == "qwen and rules"
     assert who_decides(config, ["rules"]) == "rules"
     assert who_decides(config, ["scripted"]) == "a test script"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from coopsim.errors import InputError, MissingExtra, RunStopped
+from coopsim.llm.backends.local import products
 from coopsim.llm.backends.transformers import load_model
 from tests.tiny_models import model_path, torch
 
@@ -52,7 +53,7 @@ def hub(monkeypatch):
 
 
 def test_a_wrong_name_is_one_line_of_bad_input(hub):
-    with pytest.raises(InputError, match=r"^model nobody/nothing: .*404[^\n]*$"):
+    with pytest.raises(InputError, match=r"^model nobody/nothing .*404[^\n]*$"):
         load_model("nobody/nothing", {})
 
 
@@ -133,6 +134,8 @@ def test_bad_options_are_named(folder, options, message):
 @pytest.mark.parametrize(("native", "dtype"), [(True, "bfloat16"), (False, "float32")])
 def test_a_processor_gets_the_type_that_it_computes_in(folder, monkeypatch, native, dtype):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(products, "_has_onednn", lambda device: False)  # it asks the real processor
     assert load_model(str(folder), {"device": "cpu"}).dtype == getattr(torch, dtype)
 
 
