@@ -112,7 +112,8 @@ def describe_run(run: Run) -> list[str]:
         decisions = ((rows["step"] > 0) & rows["decided_by"].isin(["llm", "scripted"])).sum()
         # The report's own figures, some of which are shares, so that the two cannot disagree.
         counts = ", ".join(
-            f"{trial.checks[name] * (decisions if column.endswith('_share') else 1):,.0f} {name}"
+            f"{trial.checks[name] * (decisions if column.endswith('_share') else 1):,.0f} "
+            f"{measures.failure_words.get(name, name)}"
             for name, column in measures.failures.items()
         )
         lines.append(f"  of {decisions:,} decisions: {counts}")

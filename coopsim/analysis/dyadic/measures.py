@@ -81,4 +81,5 @@ DYADIC_MEASURES = Measures(
     limits=_limits,
     parts=Parts("game", lambda trial: trial.detail["cooperation"]),
     failures={"unresolved": "unresolved_share", "bypassed": "bypassed_share"},
+    failure_words={"bypassed": "bypassed the verifier"},
 )

@@ -33,6 +33,7 @@ class Measures:
     # Checks of a trial that count failures. Each has a column in summary.csv, whose name ends in
     # _share if it is a share of the language model's decisions, and not a count.
     failures: Mapping[str, str] = field(default_factory=dict)
+    failure_words: Mapping[str, str] = field(default_factory=dict)  # where a name says too little
     limits: Callable[[Mapping[str, Any]], Ranges] | None = None  # the ranges that a config sets
     after_burn_in: Callable[[RunTables, int], Trial] | None = None  # if steps build on each other
     parts: Parts | None = None

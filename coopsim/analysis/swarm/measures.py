@@ -50,4 +50,5 @@ SWARM_MEASURES = Measures(
     ranges=dict.fromkeys(["cooperation_rate", "alone"], SHARE),
     limits=_limits,
     failures={"unreadable": "unreadable_replies", "capped": "capped_moves"},
+    failure_words={"capped": "shortened to max_speed"},
 )
