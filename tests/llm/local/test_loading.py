@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from coopsim.errors import InputError, MissingExtra, RunStopped
-from coopsim.llm.backends.local import products
 from coopsim.llm.backends.transformers import load_model
 from tests.tiny_models import model_path, torch
 
@@ -135,7 +134,7 @@ def test_bad_options_are_named(folder, options, message):
 def test_a_processor_gets_the_type_that_it_computes_in(folder, monkeypatch, native, dtype):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
-    monkeypatch.setattr(products, "_has_onednn", lambda device: False)  # it asks the real processor
+    monkeypatch.setattr("coopsim.llm.backends.local.products._has_onednn", lambda device: False)
     assert load_model(str(folder), {"device": "cpu"}).dtype == getattr(torch, dtype)
 
 
