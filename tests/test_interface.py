@@ -11,10 +11,11 @@ import typer
 from coopsim import Run, Sweep, cli
 from coopsim.configs.llm import BudgetConfig, LlmConfig, Price
 from coopsim.configs.models.dyadic import DyadicConfig, DyadicPack, Example
-from coopsim.configs.models.matches import MatchConfig, MatchRule
+from coopsim.configs.models.matches import MatchConfig
 from coopsim.configs.models.matches_games import MatchGame
 from coopsim.configs.models.matches_network import Network
 from coopsim.configs.models.matches_pack import MatchPack
+from coopsim.configs.models.matches_rule import MatchRule
 from coopsim.configs.models.swarm import SwarmConfig
 from coopsim.configs.models.swarm_pack import SwarmPack
 from coopsim.configs.personality import Personality, built_in_personalities, rules_block

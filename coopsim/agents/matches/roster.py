@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coopsim.agents.roster import Roster
-from coopsim.configs.models.matches import MatchConfig, MatchRule
+from coopsim.configs.models.matches import MatchConfig
+from coopsim.configs.models.matches_rule import MatchRule
 from coopsim.configs.personality import Participant, Personality
 from coopsim.games import Ints
 

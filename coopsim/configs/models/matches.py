@@ -1,4 +1,4 @@
-"""The settings of matches, and their rule for personalities."""
+"""The settings of matches."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key, suggest
+from coopsim.configs.block import AnyCase, BadKey, Block, Number, Whole, plain_key
 from coopsim.configs.controls import LabelsControl, OrderControl, WordingControl
 from coopsim.configs.llm import LlmConfig
 from coopsim.configs.models.matches_games import (
@@ -22,6 +22,7 @@ from coopsim.configs.models.matches_games import (
 )
 from coopsim.configs.models.matches_network import SHAPES, Edges, Network, edges_of, read_edges
 from coopsim.configs.models.matches_pack import MatchPack
+from coopsim.configs.models.matches_rule import MatchRule
 from coopsim.configs.models.shared import MAX_AGENTS, RunConfig
 from coopsim.configs.offers import Asking
 from coopsim.configs.packs import Turns, turn_placeholders
@@ -29,45 +30,11 @@ from coopsim.configs.personality import Unit
 from coopsim.configs.population import size_for_participants
 from coopsim.errors import one_line
 from coopsim.games import Ints
-from coopsim.games.matches import MATCH_RULES, NAMED_GAMES, MemoryOne
+from coopsim.games.matches import NAMED_GAMES
 
 MAX_MATCHES, MAX_ROUNDS = 1_000_000, 100_000
 _USUAL_ROUNDS, _USUAL_AGENTS = 10, 36
 _OF_SAMPLING = ("llm.max_tokens", "llm.structured")
-
-
-class MatchRule(Block):
-    """A built-in rule by `name`, a strategy of the Axelrod library, or five probabilities of C."""
-
-    name: Annotated[str | None, AnyCase] = None
-    axelrod: str | None = None
-    first: Unit | None = None
-    CC: Unit | None = None
-    CD: Unit | None = None
-    DC: Unit | None = None
-    DD: Unit | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _by_name(cls, rule: Any) -> Any:
-        return {"name": rule} if isinstance(rule, str) else rule
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if {key for key, value in self if value is not None} not in (
-            {"name"},
-            {"axelrod"},
-            {*MemoryOne._fields},
-        ):
-            raise ValueError(
-                "give a rule's name, {axelrod: NAME}, or all of first, CC, CD, DC and DD"
-            )
-        if self.name is not None and self.name not in MATCH_RULES:
-            raise ValueError(f"no rule is called {self.name}" + suggest(self.name, MATCH_RULES))
-        return self
-
-    def __str__(self) -> str:
-        return self.name or (f"axelrod: {self.axelrod}" if self.axelrod else "memory-one")
 
 
 class Meeting(NamedTuple):
