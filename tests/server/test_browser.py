@@ -175,6 +175,15 @@ def test_pause_answers_during_a_slow_call_and_closing_the_tab_stops_the_calls(pa
     assert (saved.status, len(saved.calls)) == ("stopped", len(site.llm.calls))
 
 
+def test_a_frame_that_comes_while_the_tab_closes_sends_nothing(page):
+    press(page, "Rules")
+    page.evaluate("late = []; window.requestAnimationFrame = (draw) => late.push(draw); null")
+    press(page, "Step")
+    page.wait_for_function("late.length > 0", polling=20)
+    close = "dispatchEvent(new Event('beforeunload')); late.map((draw) => draw(0)).length"
+    assert page.evaluate(close) > 0  # sending on the closed connection would throw
+
+
 def test_reload_and_back_return_to_the_same_place_and_a_report_is_a_link(page, site):
     press(page, "Rules")
     set_control(page, "radius", 77)

@@ -118,10 +118,12 @@ module.exports = {
   },
   mounted() {
     window.addEventListener("hashchange", this.follow);
+    window.addEventListener("beforeunload", this.leave);
     this.follow(null, "hello");
   },
   beforeDestroy() {
     window.removeEventListener("hashchange", this.follow);
+    window.removeEventListener("beforeunload", this.leave);
   },
   methods: {
     // Vue would otherwise make every number in a view reactive.
@@ -155,11 +157,15 @@ module.exports = {
     follow(event, command = "go") {
       clearTimeout(this.writing);
       this.following = true;
-      this.tell({ do: command, address: location.hash });
+      if (!this.left) this.tell({ do: command, address: location.hash });
     },
     send(message) {
       if (message.do !== "drawn") this.following = false;
-      this.tell(message);
+      if (!this.left) this.tell(message);
+    },
+    // Solara closes the connection now, though a frame or a timer may yet come. A notebook does not.
+    leave() {
+      this.left = !this.view.embedded;
     },
   },
 };
