@@ -105,6 +105,18 @@ def test_nothing_from_the_environment_reaches_another_server(server, monkeypatch
     assert elsewhere.calls == []
 
 
+def test_openai_itself_would_be_told_the_organisation_and_the_project(monkeypatch):
+    """They decide who is billed. No call is made."""
+    for name, value in {"API_KEY": KEY, "ORG_ID": "org-1", "PROJECT_ID": "proj-2"}.items():
+        monkeypatch.setenv(f"OPENAI_{name}", value)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: lab\nAuthorization: Bearer other")
+    with opened({"backend": "openai", "model": "gpt"}) as backend:
+        headers = backend.http.build_request("POST", OPENAI.address, json={}).headers
+    names = ("authorization", "openai-organization", "openai-project", "x-team", "content-type")
+    expected = [f"Bearer {KEY}", "org-1", "proj-2", "lab", "application/json"]
+    assert [headers[name] for name in names] == expected
+
+
 def test_a_named_key_is_sent_and_does_not_follow_a_redirect(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", f" {KEY}\n")
     with OpenAIServer() as elsewhere, pytest.raises(InputError, match="redirects"):

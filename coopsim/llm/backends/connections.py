@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -51,11 +50,9 @@ class Connections(httpx2.Client):
             "trust_env": urlsplit(address).hostname not in ("localhost", "127.0.0.1", "::1"),
         }
         super().__init__(**self._settings)
-        self.before_sending: Callable[[httpx2.Request], None] = lambda request: None
         self._idle: deque[_Line] = deque()
 
     def send(self, request: httpx2.Request, **ignored: Any) -> httpx2.Response:
-        self.before_sending(request)
         try:
             client = self._idle.pop()
         except IndexError:

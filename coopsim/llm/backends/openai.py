@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import httpx2
-import openai
 
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, one_line
@@ -33,7 +32,6 @@ _NOT_OPTIONS = (
 _VARIABLES = "chat_template_kwargs"
 _THINKING_OPTIONS = {"reasoning_effort", "reasoning", "thinking", "think", "enable_thinking"}
 _LLAMA_SERVER, _VLLM = "llamacpp", "vllm"  # as they name themselves in /models
-_PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "user-agent"}
 
 
 class OpenAIBackend(HttpBackend):
@@ -47,14 +45,16 @@ class OpenAIBackend(HttpBackend):
         self._dated = DatedTemplate(config.date, self._render, self.warn_once)
         self._refused_fields: frozenset[str] = frozenset()
         self._ollama_context: int | None = None
-        self.http.before_sending = self._restrict_headers
-        self.client = openai.OpenAI(
-            base_url=self.access.address,
-            api_key=self.access.key or "none",  # or the SDK would find one by itself
-            max_retries=0,
-            timeout=self.http.timeout,
-            http_client=self.http,
-        )
+        self.http.headers.update(self._sdk_headers() if hosted else {"accept": "application/json"})
+        if self.access.key:
+            self.http.headers["authorization"] = f"Bearer {self.access.key}"
+
+    def _sdk_headers(self) -> dict[str, str]:
+        """With the organisation and the project that the environment names, for OpenAI alone."""
+        import openai
+
+        sdk = openai.OpenAI(api_key=self.access.key, http_client=self.http)
+        return {name: text for name, text in sdk.default_headers.items() if isinstance(text, str)}
 
     def thinking_forms(self, request: Request) -> Sequence[Form]:
         if request.chat_format is not None:
@@ -101,7 +101,7 @@ class OpenAIBackend(HttpBackend):
     def _call(self, request: Request, fields: dict[str, Any]) -> Reply:
         raw = "prompt" in fields
         path = "/completions" if raw else "/chat/completions"
-        answer = self._post(path, self.body(request, fields))
+        answer = self._post(self.access.address + path, self.body(request, fields))
         reply = read_reply(answer, request, self.config, raw)
         if answer.get("system_fingerprint") == ollama.FINGERPRINT:
             self._ollama_context = self._ollama_context or self._ask_ollama_context()
@@ -229,26 +229,10 @@ class OpenAIBackend(HttpBackend):
             return {}
         return self.read_answer(response.status_code, response.headers, response.text, {})
 
-    def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
-        # The SDK's typed methods cost more than the call, and know only OpenAI's own fields.
-        try:
-            response = self.client.post(path, body=body, cast_to=httpx2.Response)
-        except openai.APIStatusError as error:
-            response = error.response
-        except openai.APIConnectionError as error:
-            cause = error.__cause__
-            kind = type(cause) if isinstance(cause, httpx2.HTTPError) else httpx2.TransportError
-            raise kind(str(cause or error)) from None
+    def _post(self, url: str, body: dict[str, Any]) -> dict[str, Any]:
+        # Not by the SDK, which doubles the work of a call, and knows only OpenAI's own fields.
+        response = self.http.post(url, json=body)
         return self.read_answer(response.status_code, response.headers, response.text, body)
-
-    def _restrict_headers(self, request: httpx2.Request) -> None:
-        """The SDK adds an organisation, a project and any other header from the environment."""
-        if not self.access.is_provider:
-            for name in list(request.headers):
-                if name not in _PLAIN_HEADERS and not name.startswith("content-"):
-                    del request.headers[name]
-        if self.access.key:
-            request.headers["authorization"] = f"Bearer {self.access.key}"
 
 
 def _check_options(options: dict[str, Any]) -> None:
