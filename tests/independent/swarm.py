@@ -22,9 +22,11 @@ def play(tolerances, memory_length, seed):
         choice = np.where(count > 0, calm, cooperates)
 
         weight = PAYOFF[choice[me], cooperates[other]] / (offset**2).sum(axis=0)
-        x, y = (total(me, weight * axis) for axis in offset)
-        heading = np.where((x == 0) & (y == 0), rng.uniform(0, 2 * np.pi, AGENTS), np.arctan2(y, x))
-        position = (position + SPEED * np.array([np.cos(heading), np.sin(heading)])) % WIDTH
+        pull = np.array([total(me, weight * axis) for axis in offset])
+        # No sines, whose last digit differs between processors and grows into another trial.
+        anywhere = rng.normal(size=(2, AGENTS)).round(6)
+        heading = np.where(pull.any(axis=0), pull, anywhere)
+        position = (position + SPEED * heading / np.sqrt((heading**2).sum(axis=0))) % WIDTH
         cooperates = choice ^ (rng.random(AGENTS) < MUTATION)
 
         me, other, offset = neighbors(position)

@@ -8,9 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coopsim import CoopsimError, RunStopped, SwarmModel
+from coopsim.agents.swarm import arithmetic
 from coopsim.llm.backend import CallFailed, Reply
 from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.torus import angles, offsets, wrap
+from coopsim.trigonometry import PORTABLE
 from tests.independent import swarm as independent
 
 PAYOFF = {"CC": 1, "CD": -2, "DC": 2, "DD": -1}
@@ -170,8 +172,10 @@ def by_rules(tolerance, length, seed):
     ],
 )
 def test_the_rule_table_within_trial_noise(
-    play, tolerance, length, cooperation, spread, volatility, neighbors
+    play, tolerance, length, cooperation, spread, volatility, neighbors, monkeypatch
 ):
+    # A swarm is chaotic: with the processor's own sines, each machine would draw other trials.
+    monkeypatch.setattr(arithmetic, "NATIVE", PORTABLE)
     trials = []
     for seed in range(10):
         rate, crowd = play(tolerance, length, seed)
