@@ -1,5 +1,6 @@
 """An HTTP client for many threads."""
 
+import ssl
 import time
 from collections import deque
 from typing import Any
@@ -42,12 +43,17 @@ class Connections(httpx2.Client):
 
     def __init__(self, address: str, timeout: float) -> None:
         self._seconds = timeout
+        url = urlsplit(address)
+        # Plain HTTP needs no certificates, which are slow to load. An empty context trusts nobody.
+        plain = url.scheme == "http"
         self._settings: dict[str, Any] = {
             "timeout": httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
             "limits": httpx2.Limits(keepalive_expiry=KEEP_ALIVE),
-            "verify": httpx2.create_ssl_context(),
+            "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            if plain
+            else httpx2.create_ssl_context(),
             # A cluster's proxy cannot reach a server on this machine.
-            "trust_env": urlsplit(address).hostname not in ("localhost", "127.0.0.1", "::1"),
+            "trust_env": url.hostname not in ("localhost", "127.0.0.1", "::1"),
         }
         super().__init__(**self._settings)
         self._idle: deque[_Line] = deque()
