@@ -11,6 +11,7 @@ import pytest
 from coopsim.configs.study.plan import load_study
 from tests.calling import coopsim
 from tests.needs import ROOT
+from tests.reporting import save_no_figures
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -24,6 +25,7 @@ def page_case(page):
 
 def assert_quoted(quote, written, roughly):
     """A swarm of rules ends a little differently on each processor, so its numbers may be rough."""
+    quote, written = " ".join(quote.split()), " ".join(written.split())
     if not roughly:
         assert quote in written
         return
@@ -34,7 +36,9 @@ def assert_quoted(quote, written, roughly):
 
 
 @pytest.mark.parametrize("page", [page_case(p) for p in PAGES if BLOCK.search(p.read_text())])
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    save_no_figures(monkeypatch)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # workers would take longer to start than to run
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     names = {"__name__": "example"}
@@ -46,13 +50,20 @@ def test_examples(page, tmp_path, monkeypatch):
             assert load_study("example.yaml").cells
         elif language == "python" and not flags:
             exec(compile(text, str(page), "exec"), names)
+            printed = capsys.readouterr().out
         elif quoted := re.search(r'in="(.+)"', flags):
             written = html.unescape(Path(quoted[1]).read_text(encoding="utf-8"))
-            assert_quoted(*(" ".join(each.split()) for each in (text, written)), "roughly" in flags)
+            assert_quoted(text, written, "roughly" in flags)
+        elif flags.startswith(" printed"):
+            if command := re.search(r'by="coopsim (.+)"', flags):
+                printed = "".join(coopsim(*shlex.split(command[1]))[1:])
+            for part in text.split("…"):
+                assert_quoted(part, printed, roughly=False)
         elif flags == " test":
             for line in text.splitlines():
                 outcome = coopsim(*shlex.split(line)[1:])
                 assert (outcome.status, "warning" in outcome.err) == (0, False), outcome.err
+                printed = outcome.out
     sys.modules.pop("majority", None)
 
 
