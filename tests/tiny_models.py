@@ -3,6 +3,7 @@
 import copy
 import functools
 import itertools
+import json
 import re
 
 import pytest
@@ -13,8 +14,10 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 pytest.importorskip("llguidance")
 
+# They borrow the commonest of SmolLM2's 49,152 tokens, which load ten times faster than all.
+_VOCABULARY = 4096
 _SIZES = {
-    "vocab_size": 49152,  # SmolLM2's, whose tokenizer they borrow
+    "vocab_size": _VOCABULARY,
     "hidden_size": 32,
     "intermediate_size": 48,
     "num_hidden_layers": 3,
@@ -46,7 +49,8 @@ _GRANITE = {
     "residual_multiplier": 0.5,
     "logits_scaling": 2.0,
 }
-_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+# Every expert answers, since in bfloat16 a near tie between two would fall by chance.
+_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 4}
 _LONGROPE = {
     "rope_type": "longrope",
     "rope_theta": 10000.0,
@@ -132,8 +136,19 @@ PLAIN = {
 
 
 @functools.cache
-def tokenizer():
-    return transformers.AutoTokenizer.from_pretrained(SMALL_MODEL)
+def _tokenizers():
+    whole = transformers.AutoTokenizer.from_pretrained(SMALL_MODEL)
+    model = json.loads(whole.backend_tokenizer.to_str())["model"]
+    vocab = {piece: token for piece, token in model["vocab"].items() if token < _VOCABULARY}
+    merges = [tuple(pair) for pair in model["merges"] if "".join(pair) in vocab]
+    settings = whole.special_tokens_map | {"chat_template": whole.chat_template}
+    return whole, type(whole)(vocab=vocab, merges=merges, **settings)
+
+
+def tokenizer(path=None):
+    """That of the tiny models, unless `path` is SmolLM2 itself."""
+    whole, cut = _tokenizers()
+    return whole if path == SMALL_MODEL else cut
 
 
 def _loader(config):
@@ -182,9 +197,9 @@ def reference(path):
     )
 
 
-def chat_tokens(messages):
+def chat_tokens(messages, path=None):
     turns = [{"role": role, "content": content} for role, content in messages]
-    return tokenizer().apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
+    return tokenizer(path).apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
 
 
 def plain_pass(path, tokens, **arguments):
@@ -208,8 +223,8 @@ THINKING_TEMPLATES = {
 
 
 def thinker(folder, template, architecture="llama"):
-    """A model that sees only its last token, and so says: <think> Hmm </think> B, and stops."""
-    words = transformers.AutoTokenizer.from_pretrained(SMALL_MODEL)
+    """A model that sees only its last token, and so says: <think> So </think> B, and stops."""
+    words = copy.deepcopy(tokenizer())
     words.add_tokens(["<think>", "</think>"])
     words.chat_template = THINKING_TEMPLATES[template]
     model_type, settings = (BATCHED | PLAIN)[architecture]
@@ -220,7 +235,7 @@ def thinker(folder, template, architecture="llama"):
     for name, weight in network.named_parameters():
         if re.search("o_proj|down_proj|lm_head", name):
             weight.zero_()
-    script = [":", "<think>", "\n", "Hmm", "</think>", "\n\n", "B", words.eos_token]
+    script = [":", "<think>", "\n", "So", "</think>", "\n\n", "B", words.eos_token]
     chain = [token for text in script for token in words.encode(text)]
     for place, (token, following) in enumerate(itertools.pairwise(chain)):
         network.model.embed_tokens.weight[token] = torch.eye(32)[place]

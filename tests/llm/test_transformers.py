@@ -66,20 +66,21 @@ def tiny(tmp_path_factory):
 
 
 def assert_equals_plain_passes(backend, path, requests):
+    words = tokenizer(path)
     for request, reply in zip(requests, answers(backend, requests), strict=True):
-        prompt = chat_tokens(request.messages)
+        prompt = chat_tokens(request.messages, path)
         assert reply.input_tokens == len(prompt)
         if request.exact:
             expected = plain_logprobs(path, prompt).numpy()
             assert sorted(text for text, _ in reply.logprobs) == [" A", " B", "A", "B"]
             for text, logprob in reply.logprobs:
-                assert logprob == pytest.approx(expected[tokenizer().encode(text)[0]], abs=2e-4)
+                assert logprob == pytest.approx(expected[words.encode(text)[0]], abs=2e-4)
             continue
         written = []
         while len(written) < request.max_tokens and 2 not in written:
             logits = plain_pass(path, prompt + written, logits_to_keep=1).logits
             written.append(int(logits.argmax()))
-        assert reply.text == tokenizer().decode(written, skip_special_tokens=True)
+        assert reply.text == words.decode(written, skip_special_tokens=True)
         assert reply.output_tokens == len(written)
         assert reply.finish == ("stop" if 2 in written else "length")
 
@@ -205,7 +206,7 @@ def test_a_shared_prefix_is_computed_once_and_kept(tmp_path_factory):
     computed = []
     embedding = backend.model._batched._network.get_input_embeddings()
     embedding.register_forward_hook(lambda _, tokens, __: computed.append(tokens[0].numel()))
-    requests = [ask(word, max_tokens=1) for word in ("up", "down", "left")]
+    requests = [ask(word, max_tokens=1) for word in ("up", "in", "on")]
     first, second = (chat_tokens(request.messages) for request in requests[:2])
     shared = next(i for i, token in enumerate(first) if token != second[i])
     replies = answers(backend, requests)

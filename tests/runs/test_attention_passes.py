@@ -12,6 +12,7 @@ from coopsim.llm.backends.local.answers import Scoring
 from coopsim.llm.backends.local.job import Blocked
 from coopsim.runs.attention.passes import band_layers, measure, open_model, tokenize
 from coopsim.runs.attention.plan import AttentionPlan, Pass
+from tests.needs import SMALL_MODEL
 from tests.tiny_models import chat_tokens, model_path, plain_pass, reference, tokenizer, torch
 
 pytestmark = pytest.mark.torch
@@ -36,7 +37,7 @@ def plan_for(path, *, bands=None, llm=None, **settings):
 
 def numbers_after(words, tokens):
     """Found apart from the templates: the positions of each number that follows these words."""
-    pieces = [tokenizer().decode([token]) for token in tokens]
+    pieces = [tokenizer(SMALL_MODEL).decode([token]) for token in tokens]
     owner = [position for position, piece in enumerate(pieces) for _ in piece]
     matches = re.finditer(rf"{words} (-?[0-9.]+) points", "".join(pieces))
     return [sorted(set(owner[slice(*found.span(1))])) for found in matches]
@@ -51,7 +52,7 @@ def test_saliency_equals_a_plain_pass_with_all_attentions(name, tmp_path_factory
     results = dict(measure(open_model(plan), plan, list(plan.passes())))
     assert len(results) == 4
     for one, result in results.items():
-        tokens = chat_tokens(plan.prompt(one).messages)
+        tokens = chat_tokens(plan.prompt(one).messages, path)
         layers = plain_pass(path, tokens, output_attentions=True, logits_to_keep=1).attentions
         for payoff, positions in zip("RSTP", numbers_after("you get", tokens), strict=True):
             expected = [float(layer[0, :, -1, positions].mean()) for layer in layers]
@@ -63,11 +64,11 @@ def test_located_tokens_decode_to_the_payoff_in_every_game_of_the_extended_grid(
     passes = list(plan.passes())
     assert len(passes) == 441 * 2
     for one in passes:
-        prompt = tokenize(tokenizer(), plan.prompt(one), None)
+        prompt = tokenize(tokenizer(SMALL_MODEL), plan.prompt(one), None)
         for payoff, value in one.game._asdict().items():
             own, every = ([prompt.tokens[i] for i in at[payoff]] for at in prompt[1:3])
-            assert tokenizer().decode(own) == f"{value:g}"
-            assert tokenizer().decode(every) == f"{value:g}" * 2
+            assert tokenizer(SMALL_MODEL).decode(own) == f"{value:g}"
+            assert tokenizer(SMALL_MODEL).decode(every) == f"{value:g}" * 2
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_payoffs_are_located_under_any_pack_and_format(chat_format):
         "multi": [{"system": "Up to 10."}, {"user": "{{ outcomes }}"}, {"user": "Go."}],
     }
     plan = plan_for("any", prompts=pack, games={"S": [-0.25], "T": [1000]}, payoffs={"P": 10})
-    prompt = tokenize(tokenizer(), plan.prompt(next(plan.passes())), chat_format)
+    prompt = tokenize(tokenizer(SMALL_MODEL), plan.prompt(next(plan.passes())), chat_format)
     assert [prompt.own[payoff] for payoff in "PTSR"] == numbers_after("you get", prompt.tokens)
     assert prompt.every["T"] == numbers_after("they get", prompt.tokens)[0] + prompt.own["T"]
 
@@ -102,9 +103,9 @@ def test_payoffs_are_located_under_any_pack_and_format(chat_format):
 )
 def test_a_format_that_loses_the_payoffs_is_refused(chat_format, message, monkeypatch):
     plan = plan_for("any")
-    monkeypatch.setattr(tokenizer(), "chat_template", chat_format)
+    monkeypatch.setattr(tokenizer(SMALL_MODEL), "chat_template", chat_format)
     with pytest.raises(InputError, match=message):
-        tokenize(tokenizer(), plan.prompt(next(plan.passes())), None)
+        tokenize(tokenizer(SMALL_MODEL), plan.prompt(next(plan.passes())), None)
 
 
 def masked_logprob(path, tokens, positions, layers):

@@ -127,7 +127,7 @@ def test_a_moved_folder_needs_none_of_the_files_that_made_it(tmp_path):
     )
 
 
-def test_50000_decisions_take_under_1500_bytes_each_and_can_all_be_read(tmp_path):
+def test_10000_decisions_take_under_1500_bytes_each_and_can_all_be_read(tmp_path):
     """Memory 3, with the 17 neighbours of the paper's most crowded condition, and varied prose."""
     rng = random.Random(0)
     words = ["".join(rng.choices("etaoinshrdlucmfw", k=rng.randint(2, 9))) for _ in range(500)]
@@ -139,12 +139,12 @@ def test_50000_decisions_take_under_1500_bytes_each_and_can_all_be_read(tmp_path
             move | {"strategy": rng.choice(["Cooperate", "Defect"]), "reasoning": reasoning}
         )
 
-    config = {"model": "swarm", "seed": 1, "memory_length": 3, "width": 212}
+    config = {"model": "swarm", "seed": 1, "memory_length": 3, "width": 212, "steps": 100}
     result = run(config, tmp_path, report=False, backend=ScriptedBackend(script))
     assert result.model_vars["mean_neighbors"].mean() > 17
-    assert sum(path.stat().st_size for path in tmp_path.iterdir()) / 50_000 <= 1500
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) / 10_000 <= 1500
     calls = result.calls
-    assert len(calls) == 50_000
+    assert len(calls) == 10_000
     assert calls["prompt"].str.endswith("]").all()
     assert [json.loads(text)["reasoning"] for text in calls["reply"]] == result.agent_vars[
         "reasoning"

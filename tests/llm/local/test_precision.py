@@ -199,7 +199,7 @@ def test_phi_past_its_first_context_equals_plain_passes(tmp_path_factory):
 
 
 def test_a_model_larger_than_the_memory_is_not_loaded(tmp_path_factory, monkeypatch):
-    little = SimpleNamespace(total=10**6, available=10**6, free=0)
+    little = SimpleNamespace(total=10**5, available=10**5, free=0)
     monkeypatch.setattr("psutil.virtual_memory", lambda: little)
     monkeypatch.setattr("psutil.swap_memory", lambda: little)
     with pytest.raises(RunStopped, match=r"does not fit in memory: its weights take [^\n]*$"):

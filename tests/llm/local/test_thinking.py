@@ -43,20 +43,20 @@ def backend(request, tmp_path_factory):
 @pytest.mark.parametrize("thinking", [None, True])
 def test_thinking_is_kept_apart_from_a_free_answer(backend, thinking):
     reply = answer(backend, FREE, thinking=thinking)
-    assert (reply.thinking, reply.text, reply.finish) == ("Hmm", "B", "stop")
+    assert (reply.thinking, reply.text, reply.finish) == ("So", "B", "stop")
     assert reply.output_tokens == 2 and reply.thinking_tokens >= 3
 
 
 def test_a_constraint_holds_after_the_thinking(backend):
     reply = answer(backend, LETTER, thinking=True, choices=("A",))
-    assert (reply.thinking, reply.text.strip()) == ("Hmm", "A")
+    assert (reply.thinking, reply.text.strip()) == ("So", "A")
     schema = YES | {"additionalProperties": False}
     reply = answer(backend, FREE, thinking=True, schema=schema)
-    assert (reply.thinking, json.loads(reply.text)) == ("Hmm", {"ok": True})
+    assert (reply.thinking, json.loads(reply.text)) == ("So", {"ok": True})
 
 
 @pytest.mark.parametrize(
-    ("thinking", "max_tokens", "thought"), [(False, 1, None), (True, 30, "Hmm")]
+    ("thinking", "max_tokens", "thought"), [(False, 1, None), (True, 30, "So")]
 )
 def test_exact_never_reads_the_mark(backend, thinking, max_tokens, thought):
     reply = answer(backend, EXACT, thinking=thinking, max_tokens=max_tokens)
@@ -88,7 +88,7 @@ def test_a_model_that_cannot_think_says_so(tmp_path_factory):
 def test_thinking_that_could_not_be_prevented_is_noted(tmp_path, monkeypatch):
     monkeypatch.setattr("coopsim.llm.backends.local.vocabulary.known_marks", lambda tokenizer: [])
     backend = load(thinker(tmp_path, "unprompted"))
-    assert answer(backend, FREE, thinking=False).thinking == "Hmm"
+    assert answer(backend, FREE, thinking=False).thinking == "So"
     assert "thinking is off, but" in backend.notes[0]
 
 
