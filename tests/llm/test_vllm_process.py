@@ -6,7 +6,9 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -14,6 +16,8 @@ import pytest
 
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError, RunStopped
+from coopsim.llm.backends.hosted import HostedBackend
+from coopsim.llm.backends.vllm import VllmBackend
 from coopsim.llm.channel import Channel, Exchange, PendingCall
 from coopsim.llm.journal import CallKey, Journal
 from coopsim.llm.limits import Limits
@@ -154,3 +158,16 @@ def test_notes_and_errors_reach_the_caller(model):
     assert reply.text in LETTERS
     assert "without thinking" in backend.notes[0]
     backend.close()
+
+
+def test_two_engines_start_one_after_the_other(monkeypatch):
+    both, met = threading.Barrier(2), []
+
+    def start(*arguments):
+        with suppress(threading.BrokenBarrierError):
+            met.append(both.wait(0.5))
+
+    monkeypatch.setattr(HostedBackend, "__init__", start)
+    with ThreadPoolExecutor(2) as threads:
+        engines = list(threads.map(VllmBackend, [LlmConfig(backend="vllm", model=m) for m in "ab"]))
+    assert (len(engines), met) == (2, [])

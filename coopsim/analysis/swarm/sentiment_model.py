@@ -12,6 +12,7 @@ import numpy as np
 from coopsim.analysis.report.page import NotApplicable
 from coopsim.errors import import_extra, one_line
 from coopsim.games import Floats
+from coopsim.llm.backends.local.turns import TURN
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 BATCH_TOKENS, _MOST_TOKENS = 1024, 512
@@ -83,10 +84,11 @@ class Classifier:
 
     def __init__(self, name: str = MODEL) -> None:
         self._name = name
-        self._torch = import_extra("torch", "transformers")
-        self._transformers = import_extra("transformers", "transformers")
-        self._tokenizer = self._pretrained(self._transformers.AutoTokenizer)
-        self._model = self._pretrained(self._transformers.AutoModelForSequenceClassification)
+        with TURN:
+            self._torch = import_extra("torch", "transformers")
+            transformers = import_extra("transformers", "transformers")
+            self._tokenizer = self._pretrained(transformers.AutoTokenizer)
+            self._model = self._pretrained(transformers.AutoModelForSequenceClassification)
         config = self._model.config
         self._values = label_values([config.id2label[place] for place in range(config.num_labels)])
         self._most_tokens = min(self._tokenizer.model_max_length, _MOST_TOKENS)
@@ -105,7 +107,7 @@ class Classifier:
     def score(self, sentences: Sequence[str]) -> Floats:
         encoded = self._tokenizer(list(sentences), truncation=True, max_length=self._most_tokens)
         tokens, scores = encoded["input_ids"], np.empty(len(sentences))
-        with self._torch.inference_mode():
+        with TURN, self._torch.inference_mode():
             for batch in _batches([len(ids) for ids in tokens]):
                 padded = self._tokenizer.pad(
                     {"input_ids": [tokens[i] for i in batch]}, return_tensors="pt"

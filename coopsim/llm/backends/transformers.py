@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import import_extra
 from coopsim.llm.backend import Backend, Reply, Request
+from coopsim.llm.backends.local.turns import TURN
 from coopsim.llm.chat import date_notes, open_thinking, prompt_text
 
 if TYPE_CHECKING:
@@ -19,9 +20,10 @@ def require_libraries() -> None:
 
 
 def load_model(name: str, options: Mapping[str, Any]) -> "LocalModel":
-    require_libraries()
-    from coopsim.llm.backends.local.model import LocalModel
-    from coopsim.llm.backends.local.options import read_options
+    with TURN:  # transformers finishes its imports late, and not safely for two threads
+        require_libraries()
+        from coopsim.llm.backends.local.model import LocalModel
+        from coopsim.llm.backends.local.options import read_options
 
     return LocalModel(name, read_options(options))
 

@@ -13,6 +13,8 @@ from coopsim.llm.backends.hosted import HostedBackend
 from coopsim.llm.backends.vllm_engine import VllmEngine
 
 _SECONDS_FOR_LAST_WORDS = 2
+# An engine sizes its cache by the GPU's free memory, which one that starts beside it would change.
+_STARTING = threading.Lock()
 
 
 class VllmBackend(HostedBackend):
@@ -21,7 +23,8 @@ class VllmBackend(HostedBackend):
     def __init__(self, config: LlmConfig) -> None:
         if sys.platform == "win32":
             raise InputError("the vllm backend needs Linux; use transformers or openai")
-        super().__init__(_open_in_host, config)
+        with _STARTING:
+            super().__init__(_open_in_host, config)
 
 
 def _open_in_host(config: LlmConfig) -> VllmEngine:

@@ -1,1 +1,1 @@
-"""A Hugging Face model in this process. Its modules import torch, so load them late."""
+"""A Hugging Face model in this process. Most of its modules import torch, so load them late."""

@@ -27,6 +27,7 @@ from coopsim.llm.backends.local.suitability import (
     longest_batched,
     passes_trial,
 )
+from coopsim.llm.backends.local.turns import TURN, in_turns
 from coopsim.llm.backends.local.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,10 @@ _SAMPLE = "Two players each pick one of two options, and both of them earn"
 
 class LocalModel:
     def __init__(self, name: str, options: LocalOptions) -> None:
+        with TURN:
+            self._load(name, options)
+
+    def _load(self, name: str, options: LocalOptions) -> None:
         self.device = pick_device(options.device)
         config, self.tokenizer, self.commit = load_description(name, options.revision)
         self.precision = pick_precision(options.dtype, self.device, config)
@@ -120,7 +125,7 @@ class LocalModel:
             for engine, batched in ((self._batched, True), (self._plain, False)):
                 positions = [position for position, fit in enumerate(fits) if fit == batched]
                 if engine and positions:
-                    for index in engine.run([jobs[position] for position in positions]):
+                    for index in in_turns(engine.run([jobs[position] for position in positions])):
                         yield positions[index]
 
     def _check_size(self, job: Job) -> None:
