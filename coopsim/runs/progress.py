@@ -15,6 +15,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from coopsim.model.base import CoopModel
 
 _SECONDS_BETWEEN_LOG_LINES = 30
+_SECONDS_OF_ONE_SIGNAL = 0.5  # `timeout` sends one to the process, and again to its group
 
 
 @contextmanager
@@ -23,13 +24,15 @@ def stoppable() -> Iterator[threading.Event]:
 
     def handle(number: int, frame: Any) -> None:
         if asked:
+            if time.monotonic() - asked[0] < _SECONDS_OF_ONE_SIGNAL:
+                return
             raise KeyboardInterrupt
-        asked.append(number)
+        asked.append(time.monotonic())
         stop.set()
         os.write(2, b"\nStopping once the replies under way are saved. Ctrl-C again drops them.\n")
 
     stop = threading.Event()
-    asked: list[int] = []
+    asked: list[float] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
     before = {number: signal.signal(number, handle) for number in numbers}

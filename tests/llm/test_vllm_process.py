@@ -115,6 +115,7 @@ def test_a_second_signal_ends_the_engine(model, start, moment):
     pid = core(model)
     wait_until(lambda: moment == "loading" or saved(model))
     interrupt(job)
+    time.sleep(0.6)  # sooner, it would count as the same signal
     os.killpg(job.pid, signal.SIGINT)
     assert job.wait(60) == 3
     wait_until(lambda: has_ended(pid))
