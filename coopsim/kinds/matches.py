@@ -15,4 +15,5 @@ MATCHES = Kind(
     rehearsal="coopsim.model.matches.rehearsal:prompts_to_rehearse",
     export="coopsim.runs.matches.export:MatchExport",
     view="coopsim.server.matches.view:MatchView",
+    activity="matches",  # unreadable replies can end them all early
 )

@@ -57,3 +57,4 @@ class Kind:
     probe: "Part[type[ProbeScene] | None]" = Part()
     export: "Part[type[ExportParts]]" = Part("coopsim.runs.export.parts:ExportParts")
     view: "Part[type[ModelView] | None]" = Part()
+    activity: str | None = None  # a column of the model table: 0 in a step with no agent rows

@@ -12,7 +12,7 @@ import pandas as pd
 from coopsim.configs.block import suggest
 from coopsim.configs.llm import LlmConfig
 from coopsim.errors import InputError
-from coopsim.kinds import KINDS
+from coopsim.kinds import KINDS, kind_named
 from coopsim.llm.journal import CALL_COLUMNS, Journal
 from coopsim.model.collector import to_frame
 from coopsim.runs.folder.manifest import (
@@ -234,7 +234,8 @@ def refuse_damage(folder: Run | Sweep, *, may_lack_tables: bool = False) -> None
         refuse_lost_manifests(folder)
     for run in folder.iter_runs() if isinstance(folder, Sweep) else [folder]:
         complete = run.status == "complete"
-        refuse_damaged_tables(run.path, run.manifest["step"] if complete else 0)
+        activity = kind_named(run.config["model"]).activity
+        refuse_damaged_tables(run.path, run.manifest["step"] if complete else 0, activity)
         for path in (run.path / f"{name}.parquet" for name in TABLES):
             if complete and not may_lack_tables and not path.exists():
                 raise damaged(path, "missing")

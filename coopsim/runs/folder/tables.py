@@ -64,9 +64,9 @@ def _unreadable(path: Path, error: Exception) -> InputError:
     return damaged(path, f"cannot be read ({one_line(error, 150)})")
 
 
-def refuse_damaged_tables(folder: Path, last_step: int) -> None:
-    """Read the tables that are there through, a little at a time."""
-    for path in filter(Path.exists, (folder / f"{name}.parquet" for name in TABLES)):
+def refuse_damaged_tables(folder: Path, last_step: int, activity: str | None = None) -> None:
+    """Read the tables that are there through, a little at a time. `activity` is as in `Kind`."""
+    for path in filter(Path.exists, (folder / f"{name}.parquet" for name in ("model", "agents"))):
         try:
             with pq.ParquetFile(path) as file:
                 batches = file.iter_batches(ROWS_AT_ONCE // 10, use_threads=False)
@@ -75,6 +75,9 @@ def refuse_damaged_tables(folder: Path, last_step: int) -> None:
             raise _unreadable(path, error) from None
         if reached < last_step:
             raise damaged(path, f"ends at step {reached:,} of {last_step:,}")
+        if activity and last_step and path.stem == "model":
+            active = pq.read_table(path, columns=["step"], filters=[(activity, ">", 0)])
+            last_step = max(active["step"].to_pylist(), default=0)
 
 
 def table_schema(folder: Path, name: str) -> pa.Schema:
