@@ -9,10 +9,13 @@ from coopsim.analysis.tidy import tidy
 def dyadic_behavior(decisions: pd.DataFrame) -> pd.DataFrame:
     """A row an agent: its cooperation rate and mean payoff over the games it was dealt."""
     decisions = tidy(decisions)
-    rows = pd.DataFrame(
+    return outcomes(decisions).groupby(decisions["agent_id"]).mean()
+
+
+def outcomes(decisions: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
         {
             "cooperation_rate": cooperation_values(decisions),
             "mean_payoff": decisions["payoff"].astype(float),
         }
     )
-    return rows.groupby(decisions["agent_id"]).mean()

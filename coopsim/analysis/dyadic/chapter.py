@@ -15,6 +15,7 @@ from coopsim.analysis.dyadic.sources import MatrixSource, pooled_source
 from coopsim.analysis.report.by_model import by_model
 from coopsim.analysis.report.chapter import Chapter, ChapterInputs
 from coopsim.analysis.report.conditions import Condition, originals
+from coopsim.analysis.report.model_checks import model_checks
 from coopsim.analysis.report.page import Content, Section, section
 from coopsim.analysis.report.personalities import personalities
 
@@ -64,7 +65,13 @@ class DyadicChapter(Chapter):
 
     def checks(self) -> list[Iterable[Content]]:
         found = dyadic_checks(self._sources) if self._sources else ()
-        return [file_notes(self._whole_files), people.repeated_ids(self._data), self._notes, found]
+        return [
+            file_notes(self._whole_files),
+            people.repeated_ids(self._data),
+            self._notes,
+            found,
+            model_checks(self.conditions),
+        ]
 
     def sections(self) -> list[Section]:
         sources, references = self._sources, self._references

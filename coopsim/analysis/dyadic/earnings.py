@@ -2,13 +2,20 @@
 
 import pandas as pd
 
+from coopsim.analysis.dyadic.behavior import outcomes
 from coopsim.analysis.dyadic.matrices import cooperation_values
+from coopsim.analysis.dyadic.orders import means_over_orders
 from coopsim.analysis.report.by_model import sums_by_pair
 from coopsim.analysis.report.conditions import Trial
 
 
 def dyadic_earnings(trial: Trial, groups: pd.Series) -> pd.DataFrame:
     columns = ["agent_id", "partner_id", "cooperated", "p_cooperate", "payoff"]
-    rows = trial.run.read_agents(columns).dropna(subset="payoff")
+    exact = trial.run.config["exact"]
+    rows = trial.run.read_agents(None if exact else columns).dropna(subset="payoff")
     earner, partner = (rows[name].map(groups) for name in ("agent_id", "partner_id"))
-    return sums_by_pair(earner, partner, cooperation_values(rows), rows["payoff"])
+    sums = sums_by_pair(earner, partner, cooperation_values(rows), rows["payoff"])
+    if exact:
+        means = means_over_orders(outcomes(rows), rows, [earner, partner]).to_numpy()
+        sums[["cooperation", "payoff"]] = means * sums[["games"]].to_numpy()
+    return sums

@@ -12,6 +12,7 @@ from coopsim.games.nash import nash, replicator
 
 # The reward and punishment of the human experiment and of Palatsi et al.
 PAPER_R, PAPER_P = 10.0, 5.0
+ORDERS = ("cooperate_label", "cooperation_first")  # the columns that say how a game was shown
 
 
 def as_matrix(values: object, S: Iterable[float], T: Iterable[float]) -> pd.DataFrame:
@@ -53,7 +54,7 @@ def game_rates(decisions: pd.DataFrame, *, balanced: bool = False) -> pd.DataFra
     within each.
     """
     exact = "p_cooperate" in decisions and bool(decisions["p_cooperate"].notna().any())
-    orders = ("cooperate_label", "cooperation_first") if exact or balanced else ()
+    orders = ORDERS if exact or balanced else ()
     keys = [decisions[key] for key in ("S", "T", *orders) if key in decisions]
     strata = (
         cooperation_values(decisions).groupby(keys, observed=True).agg(["mean", "var", "count"])

@@ -17,6 +17,7 @@ from coopsim.analysis.matches.sections.personalities import MatchBreakdown, matc
 from coopsim.analysis.report.by_model import by_model
 from coopsim.analysis.report.chapter import Chapter, ChapterInputs
 from coopsim.analysis.report.conditions import Condition, Trial, detail_note, in_detail, spread
+from coopsim.analysis.report.model_checks import model_checks
 from coopsim.analysis.report.page import Content, Section, section
 from coopsim.analysis.report.personalities import personalities
 from coopsim.configs.block import plain_key
@@ -87,7 +88,11 @@ class MatchChapter(Chapter):
         )
 
     def checks(self) -> list[Iterable[Content]]:
-        return [self._notes, match_checks(self.conditions, self._rounds)]
+        return [
+            self._notes,
+            match_checks(self.conditions, self._rounds),
+            model_checks(self.conditions),
+        ]
 
     def sections(self) -> list[Section]:
         rounds, conditions = self._rounds, self.conditions

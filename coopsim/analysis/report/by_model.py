@@ -30,17 +30,20 @@ Earnings = Callable[[Trial, pd.Series], pd.DataFrame]
 _USAGE = ["calls", "input_tokens", "output_tokens", "usd"]
 
 
+def mixed_conditions(conditions: Sequence[Condition]) -> list[Condition]:
+    return [c for c in conditions if c.first.last_step and len(set(_names(c.config).values())) > 1]
+
+
 def by_model(
     conditions: Sequence[Condition], breakdown: Breakdown, earnings: Earnings
 ) -> Iterator[Content]:
-    mixed = [c for c in conditions if c.first.last_step and len(set(_names(c.config).values())) > 1]
-    if not mixed:
+    if not (mixed := mixed_conditions(conditions)):
         return
     yield from detail_note(mixed)
     models: list[dict[str, Any]] = []
     pairs: list[dict[str, Any]] = []
     for condition, trials in in_detail(mixed):
-        groups = [_groups(trial) for trial in trials]
+        groups = [model_of_each_agent(trial) for trial in trials]
         models += _model_rows(condition, breakdown, trials, groups)
         pairs += _pair_rows(condition, [*map(earnings, trials, groups)])
     name, table = conditions[0].kind.name, pd.DataFrame(pairs)
@@ -48,7 +51,8 @@ def by_model(
         f"{name}-models",
         "Means over each model's agents, with 95% intervals where there are several trials. "
         "Calls, tokens and dollars are totals over those trials. The models play one another, so "
-        "a difference between them holds for this mixture, and need not hold for another.",
+        "a difference between them holds for this mixture, and need not hold for another."
+        + breakdown.caveat(mixed),
         pd.DataFrame(models),
         {"mean_neighbors": "neighbours", "usd": "US dollars"},
     )
@@ -87,7 +91,7 @@ def _names(config: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _groups(trial: Trial) -> pd.Series:
+def model_of_each_agent(trial: Trial) -> pd.Series:
     """Each agent's model, or what else decided for it."""
     who = who_took_part(trial.run, ["personality", "decided_by"]).astype(object)
     named = who["personality"].map(_names(trial.run.config)).astype(object)
@@ -97,9 +101,11 @@ def _groups(trial: Trial) -> pd.Series:
 def _model_rows(
     condition: Condition, breakdown: Breakdown, trials: Sequence[Trial], groups: Sequence[pd.Series]
 ) -> Iterator[dict[str, Any]]:
-    means, usages = [], []
+    means, usages, sizes = [], [], []
     for trial, group in zip(trials, groups, strict=True):
-        means.append(breakdown.read(condition, trial)[1].groupby(group).mean())
+        rows, by_agent = breakdown.read(condition, trial)
+        means.append(breakdown.means(rows, by_agent, [group]))
+        sizes.append(by_agent.groupby(group).size())
         usage = trial.run.usage_by_agent()
         of_judge = usage["role"].isin(["verifier", "extractor"])
         usages.append(usage.assign(model=usage["agent_id"].map(group).mask(of_judge, "the judge")))
@@ -109,7 +115,7 @@ def _model_rows(
         row = {
             "condition": condition.name,
             "model": model,
-            "agents": int((groups[0] == model).sum()),
+            "agents": max(int(size.get(model, 0)) for size in sizes),
         }
         for measure in behaviour.columns:
             row |= condition.measures.mean(

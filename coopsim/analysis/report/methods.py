@@ -83,19 +83,28 @@ def _language_models(conditions: Sequence[Condition]) -> str:
         return ""
     configs = [condition.config for condition in conditions]
     pack = either(config.get("prompts", {}).get("name", "custom") for config in configs)
-    text = f"The player was {describe_llm(configs, 'llm')}, with the prompt pack {pack}."
-    text += _own_models(configs) + _characters(configs)
+    own = listing(_own_models(configs), 12)
+    if shared := [config for config in configs if _plays_the_studys_model(config)]:
+        text = f"The player was {describe_llm(shared, 'llm')}, with the prompt pack {pack}."
+        text += f" As exceptions, {own}." if own else ""
+    else:
+        text = f"With the prompt pack {pack}, {own}."
+    text += _characters(configs)
     return text + conditions[0].kind.methods(configs).decisions()
 
 
-def _own_models(configs: Sequence[StoredConfig]) -> str:
+def _plays_the_studys_model(config: StoredConfig) -> bool:
+    return any(not config["personalities"][name].get("llm") for name in player_models(config))
+
+
+def _own_models(configs: Sequence[StoredConfig]) -> list[str]:
     own = dict.fromkeys(
         f"{name} was played by {describe_llm([{**config, 'llm': _own_llm(config, name)}], 'llm')}"
         for config in configs
         for name in player_models(config)
         if config["personalities"][name].get("llm")
     )
-    return f" As exceptions, {listing(own, 12)}." if own else ""
+    return list(own)
 
 
 def _own_llm(config: StoredConfig, name: str) -> dict[str, Any]:

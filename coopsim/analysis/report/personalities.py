@@ -24,6 +24,16 @@ class Breakdown:
         """Rows that say who each agent is, and a row of behaviour for each."""
         raise NotImplementedError
 
+    def means(
+        self, rows: pd.DataFrame, behaviour: pd.DataFrame, groups: Sequence[pd.Series]
+    ) -> pd.DataFrame:
+        """Of what `read` gave, for groups of agents, which are given by id."""
+        return behaviour.groupby(list(groups), observed=True).mean()
+
+    def caveat(self, conditions: Sequence[Condition]) -> str:
+        """Sentences for the caption of those means, each starting with a space."""
+        return ""
+
     def columns(self, condition: Condition, personality: str) -> dict[str, Any]:
         """More to say of a personality, once the condition's trials are read."""
         return {}
@@ -47,7 +57,7 @@ def personalities(conditions: Sequence[Condition], breakdown: Breakdown) -> Iter
         groups, each = [], []
         for trial in trials:
             agents, behaviour = breakdown.read(condition, trial)
-            groups.append(_by_personality(agents, behaviour))
+            groups.append(_by_personality(breakdown, agents, behaviour))
             each.append((agent_traits(agents), behaviour))
         for (name, decider), own in pd.concat(groups).groupby(level=[0, 1], observed=True):
             row: dict[str, Any] = {"condition": condition.name, "personality": name}
@@ -59,17 +69,20 @@ def personalities(conditions: Sequence[Condition], breakdown: Breakdown) -> Iter
             correlations.append((condition, correlations_over_trials(each)))
     caption = (
         "Means over each personality's agents, with 95% intervals where there are several trials."
-    )
+    ) + breakdown.caveat(conditions)
     headers = {"mean_neighbors": "neighbours"}
     yield Table(f"{kind.name}-personalities", caption, pd.DataFrame(rows), headers)
     yield from breakdown.figures()
     yield from _traits(kind.name, correlations, breakdown)
 
 
-def _by_personality(agents: pd.DataFrame, behaviour: pd.DataFrame) -> pd.DataFrame:
+def _by_personality(
+    breakdown: Breakdown, agents: pd.DataFrame, behaviour: pd.DataFrame
+) -> pd.DataFrame:
     who = agents.drop_duplicates("agent_id").set_index("agent_id")
-    groups = behaviour.groupby([who["personality"], who["decided_by"]], observed=True)
-    return groups.mean().assign(agents=groups.size())
+    groups = [who["personality"], who["decided_by"]]
+    sizes = behaviour.groupby(groups, observed=True).size()
+    return breakdown.means(agents, behaviour, groups).assign(agents=sizes)
 
 
 def _traits_caption(tables: Sequence[pd.DataFrame]) -> str:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from coopsim.analysis.report.by_model import by_model
 from coopsim.analysis.report.chapter import Chapter
+from coopsim.analysis.report.model_checks import model_checks
 from coopsim.analysis.report.page import Content, Section, section
 from coopsim.analysis.report.personalities import personalities
 from coopsim.analysis.swarm.earnings import swarm_earnings
@@ -35,7 +36,11 @@ class SwarmChapter(Chapter):
         return dynamics.class_sentence(self.conditions[0]) if len(self.conditions) == 1 else ()
 
     def checks(self) -> list[Iterable[Content]]:
-        return [swarm_checks(self.conditions)] if self.conditions else []
+        return (
+            [swarm_checks(self.conditions), model_checks(self.conditions)]
+            if self.conditions
+            else []
+        )
 
     def sections(self) -> list[Section]:
         swarms, sample = self.conditions, self.inputs.sentiment_sample

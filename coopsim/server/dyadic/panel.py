@@ -19,6 +19,7 @@ from coopsim.analysis.dyadic.matrices import (
     matrix_mean,
     nash_matrix,
 )
+from coopsim.analysis.dyadic.orders import lopsided_games
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
 from coopsim.games.dyadic import PHENOTYPE_SHARES
 from coopsim.server.timeline import Timeline
@@ -110,8 +111,8 @@ def dyadic_panel(
     source: Timeline, step: int, humans: Humans, agents: NDArray[Any] | None = None
 ) -> View:
     """Of everyone's decisions, or of these agents' alone."""
-    played = decisions(source, step)
-    played = played if agents is None else played[played["agent_id"].isin(agents)]
+    everyone = decisions(source, step)
+    played = everyone if agents is None else everyone[everyone["agent_id"].isin(agents)]
     matrix, resolved = _matrix(source, played), played["cooperated"].notna()
     unresolved, bypassed = int((~resolved).sum()), int(bypassed_choices(played).sum())
     stats = [
@@ -125,6 +126,8 @@ def dyadic_panel(
     if source.prompted and source.config["exact"]:
         mass = played["letter_mass"].mean()
         stats.append(stat("probability of the two answers", number(mass), warn=bool(mass < 0.5)))
+        if agents is not None and (lopsided := len(lopsided_games(played, everyone))):
+            stats.append(stat("games not dealt in both orders", f"{lopsided:,}", warn=True))
     comparisons = [
         _comparison(name, matrix, reference)
         for name, reference in references(source, humans).items()

@@ -1,17 +1,19 @@
 """The one-shot games by personality: each one's matrix, and its nearest phenotype."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from coopsim.analysis.dyadic.behavior import dyadic_behavior
+from coopsim.analysis.dyadic.behavior import dyadic_behavior, outcomes
 from coopsim.analysis.dyadic.figures import REGIONS, matrices_figure
 from coopsim.analysis.dyadic.matrices import game_rates, pool_rates, to_matrix
+from coopsim.analysis.dyadic.orders import lopsided_games, means_over_orders
 from coopsim.analysis.dyadic.phenotypes import nearest_phenotype
 from coopsim.analysis.report.conditions import Condition, Trial
-from coopsim.analysis.report.page import Content, Figure
+from coopsim.analysis.report.page import Caution, Content, Figure
 from coopsim.analysis.report.personalities import Breakdown
 
 _MAX_MATRICES = 12
@@ -21,14 +23,34 @@ class DyadicBreakdown(Breakdown):
     def __init__(self) -> None:
         self._rates: dict[str, dict[str, list[pd.DataFrame]]] = {}  # by condition and personality
         self._payoffs: dict[str, tuple[float, float]] = {}
+        self._any_lopsided = False
 
     def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
         decisions, payoffs = trial.run.read_agents(), condition.config["payoffs"]
         self._payoffs[condition.name] = payoffs["R"], payoffs["P"]
         rates = self._rates.setdefault(condition.name, {})
         for name, own in decisions.groupby("personality", observed=True):
-            rates.setdefault(name, []).append(game_rates(own))
+            own_rates = game_rates(own)
+            if len(lopsided := lopsided_games(own, decisions)):
+                own_rates.loc[lopsided] = math.nan, 0, math.nan
+                self._any_lopsided = True
+            rates.setdefault(name, []).append(own_rates)
         return decisions, dyadic_behavior(decisions)
+
+    def means(
+        self, rows: pd.DataFrame, behaviour: pd.DataFrame, groups: Sequence[pd.Series]
+    ) -> pd.DataFrame:
+        if rows["letter_mass"].isna().all():
+            return super().means(rows, behaviour, groups)
+        of_rows = [rows["agent_id"].map(group).rename(group.name) for group in groups]
+        return means_over_orders(outcomes(rows), rows, of_rows)
+
+    def caveat(self, conditions: Sequence[Condition]) -> str:
+        exact = any(condition.config["exact"] and condition.prompted for condition in conditions)
+        return (
+            " Exact probabilities weigh the orders of the letters and outcomes equally, and give "
+            "no mean for agents who were not dealt both."
+        ) * exact
 
     def _matrix(self, condition: str, personality: str) -> pd.DataFrame:
         return to_matrix(pool_rates(self._rates[condition][personality])["cooperation"])
@@ -40,6 +62,12 @@ class DyadicBreakdown(Breakdown):
         return {"nearest_phenotype": nearest_phenotype(matrix, *self._payoffs[condition.name])[0]}
 
     def figures(self) -> Iterator[Content]:
+        if self._any_lopsided:
+            yield Caution(
+                "In some games, a personality was not dealt both orders of the letters or of the "
+                "outcomes. Its matrix and its nearest phenotype leave those games out. To fill "
+                "them in, raise repetitions."
+            )
         matrices, payoffs = {}, {}
         for condition, rates in self._rates.items():
             for name in sorted(rates) if len(rates) > 1 else ():
@@ -54,7 +82,7 @@ class DyadicBreakdown(Breakdown):
         elif matrices:
             caption = (
                 "Cooperation by personality. A game is grey where that personality has no "
-                f"decision in it. {REGIONS}"
+                f"decision that counts. {REGIONS}"
             )
             columns = 3 if len(matrices) < 7 else 4
             draw = partial(matrices_figure, matrices, payoffs, columns=columns)

@@ -1,5 +1,7 @@
 """Matches by personality, and by language model."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from coopsim.analysis.dyadic.matrices import cooperation_values
@@ -28,6 +30,13 @@ class MatchBreakdown(Breakdown):
             {"cooperation_rate": _cooperation(rows), "mean_payoff": rows["payoff"]}
         )
         return rows, behaviour.groupby(rows["agent_id"]).mean()
+
+    def caveat(self, conditions: Sequence[Condition]) -> str:
+        configs = (condition.config for condition in conditions)
+        return (
+            " Self-play adds agents who meet only their own kind. These are left out of the means "
+            "and the numbers of agents, unless nobody else played."
+        ) * any(config["pairing"] == "round-robin" and config["self_play"] for config in configs)
 
 
 def match_earnings(trial: Trial, groups: pd.Series) -> pd.DataFrame:

@@ -14,7 +14,7 @@
       <div v-for="[name, value] in game.facts" :key="name"><dt>{{ name }}</dt><dd>{{ value }}</dd></div>
     </dl>
 
-    <h3>Answers <span>{{ game.answers.length }}, two to a round</span></h3>
+    <h3>Answers <span>{{ game.answers.length }} so far, one from each player</span></h3>
     <p v-if="!game.answers.length" class="hint">No round has been played yet.</p>
     <div v-for="answer in game.answers" :key="answer.repetition" class="answer">
       <button :disabled="!answer.has_calls" @click="$emit('tell', { do: 'open_answer', repetition: answer.repetition })">

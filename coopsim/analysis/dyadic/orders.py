@@ -1,0 +1,38 @@
+"""Exact probabilities of a part of the population.
+
+A game's two seats show it in opposite orders, but seats are dealt by chance. One personality may
+get more of one order, and a model's liking for a letter would then pass for cooperation.
+"""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+from coopsim.analysis.dyadic.matrices import ORDERS
+
+
+def means_over_orders(
+    values: pd.DataFrame, decisions: pd.DataFrame, groups: Sequence[pd.Series]
+) -> pd.DataFrame:
+    """Each group's means, with equal weight on each order. Blank for a group that lacks one."""
+    scored = decisions["letter_mass"].notna()  # rules see no order, and are not weighed
+    orders = [decisions[key].astype(str).where(scored, "") for key in ORDERS if key in decisions]
+    strata = values.groupby([*groups, *orders], observed=True).mean()
+    means = strata.groupby(level=list(range(len(groups))), observed=True).mean()
+    means.loc[means.index.isin(_lopsided(decisions, groups, decisions))] = math.nan
+    return means
+
+
+def lopsided_games(own: pd.DataFrame, everyone: pd.DataFrame) -> pd.Index:
+    """The (S, T) in which `own` decisions lack a side of some order that `everyone` varied."""
+    return _lopsided(own, [own["S"], own["T"]], everyone)
+
+
+def _lopsided(own: pd.DataFrame, groups: Sequence[pd.Series], everyone: pd.DataFrame) -> pd.Index:
+    varied = [key for key in ORDERS if key in everyone and everyone[key].nunique() > 1]
+    scored = own.dropna(subset=["letter_mass", "p_cooperate"])
+    sides = pd.DataFrame({k: scored[k] == everyone[k].iloc[0] for k in varied}, scored.index)
+    seen = sides.groupby([*groups, *(scored[key] for key in varied)], observed=True).mean()
+    shares = seen.groupby(level=list(range(len(groups))), observed=True).mean()
+    return shares.index[(shares != 0.5).any(axis=1)]

@@ -1,0 +1,141 @@
+"""Reports on parts of a population, for stand-ins whose true behaviour is known."""
+
+import math
+
+import pandas as pd
+import pytest
+from pytest import approx
+
+from coopsim import load_run
+from coopsim.analysis.dyadic.sections import personalities
+from coopsim.llm.backend import Reply
+from tests.calling import assert_same_tables, coopsim
+from tests.reporting import Report, reply, save_no_figures
+from tests.reporting import run as run_by_config
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+TWO = {
+    "llm": {"backend": "scripted", "model": "first", "temperature": 1},
+    "personalities": {"host": {}, "guest": {"persona": "A guest.", "llm": {"model": "second"}}},
+    "population": {"host": 1, "guest": 1},
+}
+EXACT = {"model": "dyadic", "exact": True, "games": {"S": [0, 5, 10], "T": [5, 10, 15]}} | TWO
+
+
+@pytest.fixture(autouse=True)
+def _figures_are_not_drawn(monkeypatch):
+    save_no_figures(monkeypatch, draw=False)
+
+
+@pytest.fixture
+def run(monkeypatch):
+    """A script given as `backend` would take the place of the personalities' own models."""
+
+    def with_script(folder, config, script, **settings):
+        monkeypatch.setattr("coopsim.llm.backends.scripted._readable_at_random", script)
+        return run_by_config(folder, config, **settings)
+
+    return with_script
+
+
+def is_guest(request):
+    return any("A guest." in message.content for message in request.messages)
+
+
+def likes_a(request, mass=1.0):
+    logprobs = (("A", math.log(0.85 * mass)), ("B", math.log(0.15 * mass)))
+    return Reply(text="A", model="m", finish="stop", logprobs=logprobs)
+
+
+@pytest.mark.parametrize("order", ["fixed", "balanced"])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_liking_for_a_letter_is_no_difference_between_personalities(
+    seed, order, run, tmp_path, monkeypatch
+):
+    matrices = []
+    monkeypatch.setattr(
+        personalities, "nearest_phenotype", lambda matrix, *_: matrices.append(matrix) or ["none"]
+    )
+    run(tmp_path, EXACT, likes_a, repetitions=4, seed=seed, outcome_order=order)
+    report = Report(tmp_path)
+    for name in ("personalities", "models"):
+        assert report[f"dyadic-{name}"]["cooperation_rate"].tolist() == approx([0.5, 0.5])
+    pairs = report["dyadic-earnings"]["cooperation"].dropna().tolist()
+    assert pairs and pairs == approx([0.5] * len(pairs))
+    cells = [cell for matrix in matrices for cell in matrix.stack().dropna()]
+    assert 0 < len(cells) < 18 and cells == approx([0.5] * len(cells))
+    assert "was not dealt both orders" in report.text
+
+
+def test_agents_who_saw_one_order_get_no_mean_and_rules_keep_theirs(run, tmp_path):
+    one_game = {"games": {"S": [8], "T": [7]}, "repetitions": 2}
+    run(
+        tmp_path,
+        EXACT | one_game,
+        likes_a,
+        population={"host": 1, "trustful": 1},
+        personalities={"host": {}, "trustful": {"scripted": True, "rules": {"dyadic": "trustful"}}},
+    )
+    rates = Report(tmp_path)["dyadic-personalities"]["cooperation_rate"]
+    assert rates.tolist() == approx([math.nan, 1], nan_ok=True)
+
+
+def test_fixed_letters_keep_every_game(run, tmp_path):
+    run(tmp_path, EXACT, likes_a, repetitions=4, labels="fixed")
+    report = Report(tmp_path)
+    assert report["dyadic-models"]["cooperation_rate"].tolist() == approx([0.85, 0.85])
+    assert "was not dealt both orders" not in report.text
+
+
+@pytest.mark.parametrize("config", [EXACT, TWO | {"model": "matches", "exact": True, "rounds": 1}])
+def test_one_model_that_means_to_say_something_else_is_named(config, run, tmp_path):
+    run(tmp_path, config, lambda asked: likes_a(asked, 0.2 if is_guest(asked) else 0.9))
+    report = Report(tmp_path)
+    masses = report[f"{config['model']}-model-diagnostics"]["letter_mass"]
+    assert masses.tolist() == approx([0.9, 0.2])
+    assert "its cooperation means little: second (scripted) (20%)." in report.section("Result")
+
+
+@pytest.mark.parametrize(
+    ("config", "readable"),
+    [
+        ({"model": "swarm", "n_agents": 6, "width": 100, "steps": 2}, reply("Defect")),
+        ({"model": "dyadic", "stage": "simple", "games": {"S": [3], "T": [12, 13]}}, "A"),
+        ({"model": "matches", "rounds": 2}, "A"),
+    ],
+)
+def test_one_model_that_cannot_be_read_is_named(config, readable, run, tmp_path):
+    config = config | TWO | {"max_invalid_share": 1}
+    run(tmp_path, config, lambda asked: "Let me think." if is_guest(asked) else readable)
+    report = Report(tmp_path, sentiment_sample=0)
+    assert report[f"{config['model']}-model-diagnostics"]["unread"].tolist() == [0, 1]
+    assert "may bias its results: second (scripted) (100%)." in report.section("Result")
+
+
+def test_a_round_robin_of_own_models_has_no_usual_player_and_one_count_of_agents(tmp_path):
+    own = {name: {"llm": {"backend": "scripted", "model": name}} for name in ("host", "guest")}
+    config = {"model": "matches", "rounds": 2, "repetitions": 4, "self_play": True}
+    run_by_config(tmp_path, config, personalities=own, population={"host": 1, "guest": 1})
+    report = Report(tmp_path)
+    assert "With the prompt pack default, " in report.text and "As exceptions" not in report.text
+    counts = report["matches-personalities"]["agents"].tolist()
+    assert report["matches-models"]["agents"].tolist() == counts
+    assert sum(counts) < load_run(tmp_path).agent_vars["agent_id"].nunique()
+    assert "Self-play adds agents who meet only their own kind" in report.text
+
+
+def test_matches_that_all_ended_early_are_not_taken_for_damaged(run, tmp_path):
+    config = TWO | {"model": "matches", "rounds": 3, "max_invalid_share": 1}
+    done = run(tmp_path / "run", config, lambda asked: "Hmm." if is_guest(asked) else "A")
+    assert (done.status, done.agent_vars["step"].max()) == ("complete", 1)
+    for command, out in {
+        "report": "page",
+        "replay": "again",
+        "export": "csv",
+        "run": "run",
+    }.items():
+        outcome = coopsim(command, done.path, "--out", tmp_path / out)
+        assert outcome.status == 0, outcome.err
+    assert_same_tables(tmp_path / "again", tmp_path / "run")
+    pd.read_parquet(table := done.path / "agents.parquet")[:0].to_parquet(table)
+    assert "ends at step 0 of 1" in coopsim("report", done.path).complaint
