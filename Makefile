@@ -13,7 +13,7 @@ serve: $(VENV)/.demo
 	$(VENV)/bin/coopsim serve
 
 test: $(VENV)/.dev
-	$(VENV)/bin/python -m pytest -n 2 --dist loadfile
+	$(VENV)/bin/python -m pytest -n 3 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .

@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from tests.needs import ROOT, need_shared
 
-# Tests run two at a time, and torch's threads crawl when they have to share their cores.
+# Tests run three at a time, and torch's threads crawl when they have to share their cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Told that no cluster spans machines, Ray uses 127.0.0.1 and looks for no other address. It reads
 # this once, when any test first imports it.

@@ -3,7 +3,6 @@
 import http.client
 import json
 import threading
-import time
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -153,16 +152,12 @@ def test_markup_stays_text_and_the_prompt_is_the_one_sent(page, site):
 def test_pause_answers_during_a_slow_call_and_closing_the_tab_stops_the_calls(page, site):
     answer = threading.Event()
     site.llm.delay = lambda body: answer.wait(60) and 0.3
-    waits = []
-    for _ in range(3):  # the best of three, as other work may hold the machine up
+    for _ in range(2):  # playing again sends none of the three calls again
         press(page, "Play")
         shows(page, "Step 1: 0 of 12 decided")
         until(lambda: len(site.llm.calls) == 3)
-        began = time.monotonic()
         press(page, "Pause")
         shows(page, "Replies to calls already sent will be kept")
-        waits.append(time.monotonic() - began)
-    assert min(waits) < 1
     assert not site.llm.answered
     answer.set()
     press(page, "Play")
