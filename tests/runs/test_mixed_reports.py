@@ -56,7 +56,8 @@ def test_a_liking_for_a_letter_is_no_difference_between_personalities(
     monkeypatch.setattr(
         personalities, "nearest_phenotype", lambda matrix, *_: matrices.append(matrix) or ["none"]
     )
-    run(tmp_path, EXACT, likes_a, repetitions=4, seed=seed, outcome_order=order)
+    done = run(tmp_path, EXACT, likes_a, repetitions=4, seed=seed, outcome_order=order)
+    dealt = len(done.agent_vars.drop_duplicates(["personality", "S", "T"]))
     report = Report(tmp_path)
     for name in ("personalities", "models"):
         assert report[f"dyadic-{name}"]["cooperation_rate"].tolist() == approx([0.5, 0.5])
@@ -64,7 +65,7 @@ def test_a_liking_for_a_letter_is_no_difference_between_personalities(
     assert pairs and pairs == approx([0.5] * len(pairs))
     cells = [cell for matrix in matrices for cell in matrix.stack().dropna()]
     assert 0 < len(cells) < 18 and cells == approx([0.5] * len(cells))
-    assert "was not dealt both orders" in report.text
+    assert f"letters and outcomes ({dealt - len(cells)} in all)" in report.text
 
 
 def test_agents_who_saw_one_order_get_no_mean_and_rules_keep_theirs(run, tmp_path):
@@ -76,15 +77,27 @@ def test_agents_who_saw_one_order_get_no_mean_and_rules_keep_theirs(run, tmp_pat
         population={"host": 1, "trustful": 1},
         personalities={"host": {}, "trustful": {"scripted": True, "rules": {"dyadic": "trustful"}}},
     )
-    rates = Report(tmp_path)["dyadic-personalities"]["cooperation_rate"]
+    report = Report(tmp_path)
+    rates = report["dyadic-personalities"]["cooperation_rate"]
     assert rates.tolist() == approx([math.nan, 1], nan_ok=True)
+    assert "not scored in every order (1 in all)" in report.text
+
+
+def test_earnings_count_only_the_trials_and_games_behind_them(run, tmp_path):
+    done = run(tmp_path, EXACT, likes_a, repetitions=2, trials=4, games={"S": [0, 5], "T": [5, 15]})
+    seats = done.agent_vars.set_index(["trial", "agent_id"], drop=False)
+    partners = seats["llm"].loc[[*zip(seats["trial"], seats["partner_id"], strict=True)]].to_numpy()
+    letters = seats.groupby(["llm", partners, seats["trial"].to_numpy()])["cooperate_label"]
+    both, pairs = letters.nunique() == 2, Report(tmp_path)["dyadic-earnings"]
+    assert pairs["games"].tolist() == (letters.size() * both).groupby(level=[0, 1]).sum().tolist()
+    assert pairs["trials_left_out"].tolist() == (~both).groupby(level=[0, 1]).sum().tolist()
 
 
 def test_fixed_letters_keep_every_game(run, tmp_path):
     run(tmp_path, EXACT, likes_a, repetitions=4, labels="fixed")
     report = Report(tmp_path)
     assert report["dyadic-models"]["cooperation_rate"].tolist() == approx([0.85, 0.85])
-    assert "was not dealt both orders" not in report.text
+    assert "not dealt every order" not in report.text
 
 
 @pytest.mark.parametrize("config", [EXACT, TWO | {"model": "matches", "exact": True, "rounds": 1}])
@@ -106,9 +119,11 @@ def test_one_model_that_means_to_say_something_else_is_named(config, run, tmp_pa
 )
 def test_one_model_that_cannot_be_read_is_named(config, readable, run, tmp_path):
     config = config | TWO | {"max_invalid_share": 1}
-    run(tmp_path, config, lambda asked: "Let me think." if is_guest(asked) else readable)
+    done = run(tmp_path, config, lambda asked: "Let me think." if is_guest(asked) else readable)
     report = Report(tmp_path, sentiment_sample=0)
     assert report[f"{config['model']}-model-diagnostics"]["unread"].tolist() == [0, 1]
+    agents = done.agent_vars.groupby("llm")["agent_id"].nunique()
+    assert report[f"{config['model']}-models"]["agents"].tolist() == agents.tolist()
     assert "may bias its results: second (scripted) (100%)." in report.section("Result")
 
 

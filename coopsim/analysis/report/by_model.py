@@ -71,6 +71,13 @@ def by_model(
         "with 95% intervals if there are several. A game between two agents of one model is "
         "counted from both sides."
     )
+    if table["trials_left_out"].any():
+        caption += (
+            " With exact, a pair leaves out any trial in which the earner did not see the letters "
+            "and the outcomes in every order."
+        )
+    else:
+        table = table.drop(columns="trials_left_out")
     yield Table(f"{name}-earnings", caption, table)
 
 
@@ -128,7 +135,8 @@ def _model_rows(
 def _pair_rows(condition: Condition, trials: Sequence[pd.DataFrame]) -> Iterator[dict[str, Any]]:
     for (earner, partner), sums in pd.concat(trials).groupby(["earner", "partner"]):
         row = {"condition": condition.name, "earner": earner, "partner": partner}
-        row |= {"games": int(sums["games"].sum())}
+        used = sums.dropna(subset="cooperation")
+        row |= {"games": int(used["games"].sum()), "trials_left_out": len(sums) - len(used)}
         cooperation, payoff = (
             mean_interval(sums[c] / sums["games"]) for c in ("cooperation", "payoff")
         )

@@ -127,7 +127,7 @@ def dyadic_panel(
         mass = played["letter_mass"].mean()
         stats.append(stat("probability of the two answers", number(mass), warn=bool(mass < 0.5)))
         if agents is not None and (lopsided := len(lopsided_games(played, everyone))):
-            stats.append(stat("games not dealt in both orders", f"{lopsided:,}", warn=True))
+            stats.append(stat("games not dealt in every order", f"{lopsided:,}", warn=True))
     comparisons = [
         _comparison(name, matrix, reference)
         for name, reference in references(source, humans).items()

@@ -23,7 +23,7 @@ class DyadicBreakdown(Breakdown):
     def __init__(self) -> None:
         self._rates: dict[str, dict[str, list[pd.DataFrame]]] = {}  # by condition and personality
         self._payoffs: dict[str, tuple[float, float]] = {}
-        self._any_lopsided = False
+        self._games_left_out = self._means_left_out = 0
 
     def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
         decisions, payoffs = trial.run.read_agents(), condition.config["payoffs"]
@@ -33,7 +33,7 @@ class DyadicBreakdown(Breakdown):
             own_rates = game_rates(own)
             if len(lopsided := lopsided_games(own, decisions)):
                 own_rates.loc[lopsided] = math.nan, 0, math.nan
-                self._any_lopsided = True
+                self._games_left_out += len(lopsided)
             rates.setdefault(name, []).append(own_rates)
         return decisions, dyadic_behavior(decisions)
 
@@ -43,14 +43,21 @@ class DyadicBreakdown(Breakdown):
         if rows["letter_mass"].isna().all():
             return super().means(rows, behaviour, groups)
         of_rows = [rows["agent_id"].map(group).rename(group.name) for group in groups]
-        return means_over_orders(outcomes(rows), rows, of_rows)
+        means = means_over_orders(outcomes(rows), rows, of_rows)
+        self._means_left_out += int(means["cooperation_rate"].isna().sum())
+        return means
 
     def caveat(self, conditions: Sequence[Condition]) -> str:
         exact = any(condition.config["exact"] and condition.prompted for condition in conditions)
-        return (
-            " Exact probabilities weigh the orders of the letters and outcomes equally, and give "
-            "no mean for agents who were not dealt both."
-        ) * exact
+        text = (
+            " In this table, exact probabilities weigh every order of the prompt equally." * exact
+        )
+        if self._means_left_out:
+            text += (
+                " A row leaves out any trial in which its agents were not scored in every order "
+                f"({self._means_left_out:,} in all)."
+            )
+        return text
 
     def _matrix(self, condition: str, personality: str) -> pd.DataFrame:
         return to_matrix(pool_rates(self._rates[condition][personality])["cooperation"])
@@ -62,11 +69,11 @@ class DyadicBreakdown(Breakdown):
         return {"nearest_phenotype": nearest_phenotype(matrix, *self._payoffs[condition.name])[0]}
 
     def figures(self) -> Iterator[Content]:
-        if self._any_lopsided:
+        if self._games_left_out:
             yield Caution(
-                "In some games, a personality was not dealt both orders of the letters or of the "
-                "outcomes. Its matrix and its nearest phenotype leave those games out. To fill "
-                "them in, raise repetitions."
+                "A personality's matrix and nearest phenotype leave out the games in which it was "
+                "not dealt every order of the letters and outcomes "
+                f"({self._games_left_out:,} in all). To fill them in, raise repetitions."
             )
         matrices, payoffs = {}, {}
         for condition, rates in self._rates.items():

@@ -11,7 +11,8 @@ from coopsim.analysis.report.personalities import Breakdown
 
 
 def _cooperation(rows: pd.DataFrame) -> pd.Series:
-    return cooperation_values(rows.assign(cooperated=rows["strategy"] == "C"))
+    values = cooperation_values(rows.assign(cooperated=rows["strategy"] == "C"))
+    return values.where(rows["strategy"].notna())
 
 
 def _without_sparring_partners(rows: pd.DataFrame) -> pd.DataFrame:
@@ -23,7 +24,7 @@ def _without_sparring_partners(rows: pd.DataFrame) -> pd.DataFrame:
 class MatchBreakdown(Breakdown):
     def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
         rows = trial.run.read_agents()
-        rows = rows[rows["round"] > trial.burn_in].dropna(subset="strategy")
+        rows = rows[rows["round"] > trial.burn_in]
         if condition.config["pairing"] == "round-robin":
             rows = _without_sparring_partners(rows)
         behaviour = pd.DataFrame(
