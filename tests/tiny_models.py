@@ -14,7 +14,7 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 pytest.importorskip("llguidance")
 
-# They borrow the commonest of SmolLM2's 49,152 tokens, which load ten times faster than all.
+# They borrow the commonest of SmolLM2's 49,152 tokens, which load much faster than all.
 _VOCABULARY = 4096
 _SIZES = {
     "vocab_size": _VOCABULARY,
@@ -49,8 +49,7 @@ _GRANITE = {
     "residual_multiplier": 0.5,
     "logits_scaling": 2.0,
 }
-# Every expert answers, since in bfloat16 a near tie between two would fall by chance.
-_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 4}
+_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
 _LONGROPE = {
     "rope_type": "longrope",
     "rope_theta": 10000.0,
@@ -108,6 +107,8 @@ BATCHED = {
     "olmoe": ("olmoe", {"num_experts": 4, "num_experts_per_tok": 2}),
     "granite": ("granite", _GRANITE),
     "granite-moe": ("granitemoe", _GRANITE | _EXPERTS),
+    # For bfloat16, in which a near tie between two experts would fall by chance.
+    "granite-all-experts": ("granitemoe", _GRANITE | _EXPERTS | {"num_experts_per_tok": 4}),
     "granite4": (
         "granitemoehybrid",
         _GRANITE

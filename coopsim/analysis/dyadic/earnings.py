@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from coopsim.analysis.dyadic.behavior import outcomes
 from coopsim.analysis.dyadic.matrices import cooperation_values
 from coopsim.analysis.dyadic.orders import means_over_orders
 from coopsim.analysis.report.by_model import sums_by_pair
@@ -16,6 +15,6 @@ def dyadic_earnings(trial: Trial, groups: pd.Series) -> pd.DataFrame:
     earner, partner = (rows[name].map(groups) for name in ("agent_id", "partner_id"))
     sums = sums_by_pair(earner, partner, cooperation_values(rows), rows["payoff"])
     if exact:
-        means = means_over_orders(outcomes(rows), rows, [earner, partner]).to_numpy()
+        means = means_over_orders(rows, [earner, partner]).to_numpy()
         sums[["cooperation", "payoff"]] = means * sums[["games"]].to_numpy()
     return sums

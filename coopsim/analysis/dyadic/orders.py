@@ -9,16 +9,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from coopsim.analysis.dyadic.behavior import outcomes
 from coopsim.analysis.dyadic.matrices import ORDERS
 
 
-def means_over_orders(
-    values: pd.DataFrame, decisions: pd.DataFrame, groups: Sequence[pd.Series]
-) -> pd.DataFrame:
-    """Each group's means, with equal weight on each order. Blank for a group that lacks one."""
+def means_over_orders(decisions: pd.DataFrame, groups: Sequence[pd.Series]) -> pd.DataFrame:
+    """Each group's mean `outcomes`, with equal weight on each order. Blank if it lacks one."""
     scored = decisions["letter_mass"].notna()  # rules see no order, and are not weighed
     orders = [decisions[key].astype(str).where(scored, "") for key in ORDERS if key in decisions]
-    strata = values.groupby([*groups, *orders], observed=True).mean()
+    strata = outcomes(decisions).groupby([*groups, *orders], observed=True).mean()
     means = strata.groupby(level=list(range(len(groups))), observed=True).mean()
     means.loc[means.index.isin(_lopsided(decisions, groups, decisions))] = math.nan
     return means

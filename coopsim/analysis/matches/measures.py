@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from coopsim.analysis.dyadic.matrices import cooperation_values
 from coopsim.analysis.matches.choice_models import game_payoffs
 from coopsim.analysis.matches.games import games_table, played_rates
+from coopsim.analysis.matches.rounds import played_cooperation
 from coopsim.analysis.report.conditions import RunTables, Trial
 from coopsim.analysis.report.measures import CORRELATION, SHARE, Measures, Parts, Ranges
 from coopsim.analysis.statistics.intervals import pearson
@@ -24,11 +24,8 @@ def is_prompted(decisions: pd.DataFrame) -> pd.Series:
 def _measure_matches(run: RunTables, burn_in: int = 0) -> Trial:
     exact = ["p_cooperate", "letter_mass"] * run.config["exact"]
     every = run.read_agents(_COLUMNS + exact)
-    every["cooperated"] = (
-        (every["strategy"] == "C").astype("boolean").mask(every["strategy"].isna())
-    )
     rows, prompted = every[every["round"] > burn_in], every[is_prompted(every)]
-    rates, paid = cooperation_values(rows), rows.dropna(subset="payoff")
+    rates, paid = played_cooperation(rows), rows.dropna(subset="payoff")
     games = games_table(run.config)
     played = played_rates(prompted if len(prompted) else every, games, games)
     measures = {

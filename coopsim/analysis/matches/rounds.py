@@ -62,11 +62,16 @@ def _groups(rows: pd.DataFrame) -> pd.Series:
     )
 
 
+def played_cooperation(rows: pd.DataFrame) -> pd.Series:
+    """Each decision's exact probability where it has one, else 1, 0, or NaN when unresolved."""
+    values = cooperation_values(rows.assign(cooperated=rows["strategy"] == "C"))
+    return values.where(rows["strategy"].notna())
+
+
 def cooperation_by_round(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each personality and round: its `cooperation`, and the `decisions` behind it."""
     rows = tidy(table).dropna(subset="strategy")
-    rates = cooperation_values(rows.assign(cooperated=rows["strategy"] == "C"))
-    groups = rates.groupby([_groups(rows), rows["round"]], observed=True)
+    groups = played_cooperation(rows).groupby([_groups(rows), rows["round"]], observed=True)
     return groups.agg(cooperation="mean", decisions="size").reset_index()
 
 

@@ -98,13 +98,12 @@ def _plays_the_studys_model(config: StoredConfig) -> bool:
 
 
 def _own_models(configs: Sequence[StoredConfig]) -> list[str]:
-    own = dict.fromkeys(
+    return [
         f"{name} was played by {describe_llm([{**config, 'llm': _own_llm(config, name)}], 'llm')}"
         for config in configs
         for name in player_models(config)
         if config["personalities"][name].get("llm")
-    )
-    return list(own)
+    ]
 
 
 def _own_llm(config: StoredConfig, name: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from coopsim.analysis.report.by_model import mixed_conditions, model_of_each_age
 from coopsim.analysis.report.conditions import DECIDERS, Condition, Trial
 from coopsim.analysis.report.page import Caution, Content, Table, listing
 
+LOW_LETTER_MASS = 0.5  # below it, a model meant to say something other than the two answers
 _HEADERS = {"unread": "unreadable or unresolved", "letter_mass": "probability on the two answers"}
 
 
@@ -21,12 +22,13 @@ def model_checks(conditions: Sequence[Condition]) -> Iterator[Content]:
     table = pd.concat(tables, names=["condition"]).reset_index()
     table = table[~table["model"].isin(DECIDERS.values())]
     names = table["model"] + (" in " + table["condition"] if len(conditions) > 1 else "")
+    unread, mass = table["unread"], table["letter_mass"]
     concerns = {
         "Some of a model's decisions could not be read, which may bias its results": (
-            table["unread"][table["unread"] > 0.01]
+            unread[unread > 0.01]
         ),
         "The two answers held under half of a model's probability, so it meant to say something "
-        "else, and its cooperation means little": table["letter_mass"][table["letter_mass"] < 0.5],
+        "else, and its cooperation means little": mass[mass < LOW_LETTER_MASS],
     }
     for concern, shares in concerns.items():
         if len(shares):

@@ -36,11 +36,8 @@ class SwarmChapter(Chapter):
         return dynamics.class_sentence(self.conditions[0]) if len(self.conditions) == 1 else ()
 
     def checks(self) -> list[Iterable[Content]]:
-        return (
-            [swarm_checks(self.conditions), model_checks(self.conditions)]
-            if self.conditions
-            else []
-        )
+        swarms = self.conditions
+        return [swarm_checks(swarms), model_checks(swarms)] if swarms else []
 
     def sections(self) -> list[Section]:
         swarms, sample = self.conditions, self.inputs.sentiment_sample

@@ -66,18 +66,26 @@ def _unreadable(path: Path, error: Exception) -> InputError:
 
 def refuse_damaged_tables(folder: Path, last_step: int, activity: str | None = None) -> None:
     """Read the tables that are there through, a little at a time. `activity` is as in `Kind`."""
-    for path in filter(Path.exists, (folder / f"{name}.parquet" for name in ("model", "agents"))):
-        try:
-            with pq.ParquetFile(path) as file:
-                batches = file.iter_batches(ROWS_AT_ONCE // 10, use_threads=False)
-                reached = max((batch["step"].to_numpy().max() for batch in batches), default=0)
-        except (*_UNREADABLE, KeyError) as error:
-            raise _unreadable(path, error) from None
-        if reached < last_step:
-            raise damaged(path, f"ends at step {reached:,} of {last_step:,}")
-        if activity and last_step and path.stem == "model":
-            active = pq.read_table(path, columns=["step"], filters=[(activity, ">", 0)])
-            last_step = max(active["step"].to_pylist(), default=0)
+    model, agents = folder / "model.parquet", folder / "agents.parquet"
+    last_active_step = last_step
+    if model.exists():
+        _refuse_damaged(model, last_step)
+        if activity and last_step:
+            active = pq.read_table(model, columns=["step"], filters=[(activity, ">", 0)])
+            last_active_step = max(active["step"].to_pylist(), default=0)
+    if agents.exists():
+        _refuse_damaged(agents, last_active_step)
+
+
+def _refuse_damaged(path: Path, last_step: int) -> None:
+    try:
+        with pq.ParquetFile(path) as file:
+            batches = file.iter_batches(ROWS_AT_ONCE // 10, use_threads=False)
+            reached = max((batch["step"].to_numpy().max() for batch in batches), default=0)
+    except (*_UNREADABLE, KeyError) as error:
+        raise _unreadable(path, error) from None
+    if reached < last_step:
+        raise damaged(path, f"ends at step {reached:,} of {last_step:,}")
 
 
 def table_schema(folder: Path, name: str) -> pa.Schema:

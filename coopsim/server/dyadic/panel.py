@@ -21,6 +21,7 @@ from coopsim.analysis.dyadic.matrices import (
 )
 from coopsim.analysis.dyadic.orders import lopsided_games
 from coopsim.analysis.dyadic.published import DataUnavailable, human_matrix
+from coopsim.analysis.report.model_checks import LOW_LETTER_MASS
 from coopsim.games.dyadic import PHENOTYPE_SHARES
 from coopsim.server.timeline import Timeline
 from coopsim.server.wording import VIRIDIS, View, number, stat
@@ -125,7 +126,9 @@ def dyadic_panel(
         stats.append(stat("bypassed the verifier", f"{bypassed:,}", warn=bypassed > 0))
     if source.prompted and source.config["exact"]:
         mass = played["letter_mass"].mean()
-        stats.append(stat("probability of the two answers", number(mass), warn=bool(mass < 0.5)))
+        stats.append(
+            stat("probability of the two answers", number(mass), warn=bool(mass < LOW_LETTER_MASS))
+        )
         if agents is not None and (lopsided := len(lopsided_games(played, everyone))):
             stats.append(stat("games not dealt in every order", f"{lopsided:,}", warn=True))
     comparisons = [

@@ -138,7 +138,7 @@ def test_a_processor_with_only_avx2_computes_in_float32(tmp_path_factory, tmp_pa
 
 @pytest.mark.skipif(not options.computes_in_bfloat16(torch.device("cpu")), reason="no bfloat16")
 @pytest.mark.parametrize(
-    "name", ["smollm3", "phi", "phi3", "gemma3", "olmo2", "granite-moe", "qwen3.5"]
+    "name", ["smollm3", "phi", "phi3", "gemma3", "olmo2", "granite-all-experts", "qwen3.5"]
 )
 def test_bfloat16_products_stay_close(name, tmp_path_factory):
     path = model_path(name, tmp_path_factory)

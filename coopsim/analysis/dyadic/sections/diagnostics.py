@@ -8,6 +8,7 @@ import pandas as pd
 
 from coopsim.analysis.dyadic.diagnostics import cooperation_where_safe, responds_to_payoffs
 from coopsim.analysis.dyadic.sources import MatrixSource
+from coopsim.analysis.report.model_checks import LOW_LETTER_MASS
 from coopsim.analysis.report.page import Caution, Content, Table, among, listing
 
 _HEADERS = {
@@ -42,7 +43,7 @@ def dyadic_checks(sources: Sequence[MatrixSource]) -> Iterator[Content]:
         "may bias the rest": everything["unresolved"] > 0,
         "Over a quarter of decisions skipped the verifier": everything["bypassed"] > 0.25,
         "The two answers held under half of the probability, so the model meant to say something "
-        "else, and its cooperation means little": mass < 0.5,
+        "else, and its cooperation means little": mass < LOW_LETTER_MASS,
         "The server gave a probability for only one letter in some decisions": everything[
             "one_letter"
         ]

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from coopsim.analysis.dyadic.behavior import dyadic_behavior, outcomes
+from coopsim.analysis.dyadic.behavior import dyadic_behavior
 from coopsim.analysis.dyadic.figures import REGIONS, matrices_figure
 from coopsim.analysis.dyadic.matrices import game_rates, pool_rates, to_matrix
 from coopsim.analysis.dyadic.orders import lopsided_games, means_over_orders
@@ -31,7 +31,7 @@ class DyadicBreakdown(Breakdown):
         rates = self._rates.setdefault(condition.name, {})
         for name, own in decisions.groupby("personality", observed=True):
             own_rates = game_rates(own)
-            if len(lopsided := lopsided_games(own, decisions)):
+            if condition.config["exact"] and len(lopsided := lopsided_games(own, decisions)):
                 own_rates.loc[lopsided] = math.nan, 0, math.nan
                 self._games_left_out += len(lopsided)
             rates.setdefault(name, []).append(own_rates)
@@ -43,7 +43,7 @@ class DyadicBreakdown(Breakdown):
         if rows["letter_mass"].isna().all():
             return super().means(rows, behaviour, groups)
         of_rows = [rows["agent_id"].map(group).rename(group.name) for group in groups]
-        means = means_over_orders(outcomes(rows), rows, of_rows)
+        means = means_over_orders(rows, of_rows)
         self._means_left_out += int(means["cooperation_rate"].isna().sum())
         return means
 

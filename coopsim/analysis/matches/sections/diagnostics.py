@@ -8,6 +8,7 @@ from scipy import stats
 
 from coopsim.analysis.matches.measures import is_prompted
 from coopsim.analysis.report.conditions import Condition
+from coopsim.analysis.report.model_checks import LOW_LETTER_MASS
 from coopsim.analysis.report.page import Caution, Content, listing
 
 _COUNTS = {
@@ -24,7 +25,7 @@ def match_checks(
     for name, words in _COUNTS.items():
         if count := sum(t.checks[name] for c in conditions for t in c.trials.values()):
             yield (Caution if name == "unresolved" else str)(f"{words}: {count:,.0f}.")
-    if low := [c.name for c in conditions if c.first.checks["letter_mass"] < 0.5]:
+    if low := [c.name for c in conditions if c.first.checks["letter_mass"] < LOW_LETTER_MASS]:
         yield Caution(
             "The two options held under half of the probability, so the model meant to say "
             f"something else, and its cooperation means little: {listing(low)}."

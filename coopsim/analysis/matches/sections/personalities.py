@@ -4,15 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from coopsim.analysis.dyadic.matrices import cooperation_values
+from coopsim.analysis.matches.rounds import played_cooperation
 from coopsim.analysis.report.by_model import sums_by_pair
 from coopsim.analysis.report.conditions import Condition, Trial
 from coopsim.analysis.report.personalities import Breakdown
-
-
-def _cooperation(rows: pd.DataFrame) -> pd.Series:
-    values = cooperation_values(rows.assign(cooperated=rows["strategy"] == "C"))
-    return values.where(rows["strategy"].notna())
 
 
 def _without_sparring_partners(rows: pd.DataFrame) -> pd.DataFrame:
@@ -28,7 +23,7 @@ class MatchBreakdown(Breakdown):
         if condition.config["pairing"] == "round-robin":
             rows = _without_sparring_partners(rows)
         behaviour = pd.DataFrame(
-            {"cooperation_rate": _cooperation(rows), "mean_payoff": rows["payoff"]}
+            {"cooperation_rate": played_cooperation(rows), "mean_payoff": rows["payoff"]}
         )
         return rows, behaviour.groupby(rows["agent_id"]).mean()
 
@@ -44,4 +39,4 @@ def match_earnings(trial: Trial, groups: pd.Series) -> pd.DataFrame:
     rows = trial.run.read_agents().dropna(subset="payoff")
     rows = rows[rows["round"] > trial.burn_in]
     earner, partner = (rows[name].map(groups) for name in ("agent_id", "partner_id"))
-    return sums_by_pair(earner, partner, _cooperation(rows), rows["payoff"])
+    return sums_by_pair(earner, partner, played_cooperation(rows), rows["payoff"])
