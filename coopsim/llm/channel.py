@@ -50,6 +50,7 @@ class Exchange:
     )
     aborted: threading.Event = field(default_factory=threading.Event)
     lost: list[CallKey] = field(default_factory=list)  # answered, but the journal failed
+    stop: threading.Event = field(default_factory=threading.Event)  # set before the run notices
 
 
 @dataclass(eq=False, slots=True)
@@ -135,7 +136,7 @@ class Channel:
         """The first of the jobs that the budget has room for."""
         allowed: list[PendingCall] = []
         for job in jobs:
-            if job.exchange.aborted.is_set():
+            if job.exchange.aborted.is_set() or job.exchange.stop.is_set():
                 self._fail(job, _Aborted())
                 continue
             worst = cost(job.llm, *most_tokens(job.request)) or 0.0

@@ -160,7 +160,7 @@ class Client:
 
         `before_paying` may raise, each time that the dialogues need more than the journal has.
         """
-        exchange = Exchange(self._name, self.journal, self.notes)
+        exchange = Exchange(self._name, self.journal, self.notes, stop=self.stop)
         outcomes: dict[int, Decided] = {}
         channels: dict[str, Channel] = {}
         answered: list[tuple[int, Any]] = [(position, None) for position in range(len(dialogues))]

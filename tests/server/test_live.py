@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from coopsim import load_run, run
 from coopsim.configs.models.swarm import SwarmConfig
+from coopsim.llm.client import Client
 from coopsim.server.workspace import DEFAULT_CALLS
 from tests.server.tabs import controls, notice, settle, take_steps, tell, until
 from tests.servers import error
@@ -145,6 +146,27 @@ def test_replies_in_flight_at_a_reset_are_kept_and_not_paid_again(open_tab, serv
     assert len(load_run(folder).calls) == len(server.calls)
     assert run(config, folder, **QUIET).status == "complete"
     assert len(server.calls) == 5
+
+
+def test_no_call_starts_after_a_pause_that_the_run_is_slow_to_notice(open_tab, server, monkeypatch):
+    answer, noticed, next_results = threading.Event(), threading.Event(), Client._next_results
+
+    def held_up(*arguments):
+        noticed.wait(60)
+        return next_results(*arguments)
+
+    monkeypatch.setattr(Client, "_next_results", held_up)
+    server.delay = lambda body: answer.wait(60) and 0
+    tab = open_tab({"n_agents": 5, "steps": 1, "llm": server.llm(concurrency=2)})
+    tell(tab, "play")
+    until(lambda: len(server.calls) == 2)
+    tell(tab, "pause")
+    answer.set()
+    until(lambda: len(server.answered) >= 2)
+    noticed.wait(0.5)  # time enough for the waiting calls to start, if they would
+    noticed.set()
+    folder = settle(tab)["activity"]["folder"]
+    assert len(server.calls) == len(load_run(folder).calls) == 2
 
 
 def test_a_backends_error_is_a_message_and_the_step_can_be_taken_again(open_tab, server):
