@@ -52,6 +52,10 @@ class Exchange:
     lost: list[CallKey] = field(default_factory=list)  # answered, but the journal failed
     stop: threading.Event = field(default_factory=threading.Event)  # set before the run notices
 
+    @property
+    def is_over(self) -> bool:
+        return self.aborted.is_set() or self.stop.is_set()
+
 
 @dataclass(eq=False, slots=True)
 class PendingCall:
@@ -136,7 +140,7 @@ class Channel:
         """The first of the jobs that the budget has room for."""
         allowed: list[PendingCall] = []
         for job in jobs:
-            if job.exchange.aborted.is_set() or job.exchange.stop.is_set():
+            if job.exchange.is_over:
                 self._fail(job, _Aborted())
                 continue
             worst = cost(job.llm, *most_tokens(job.request)) or 0.0
@@ -191,7 +195,7 @@ class Channel:
 
     def _try(self, jobs: list[PendingCall]) -> None:
         with self._opening:
-            if self._backend is None and not jobs[0].exchange.aborted.is_set():
+            if self._backend is None and not jobs[0].exchange.is_over:
                 self._backend = open_backend(self._llm)
         while jobs[0].reserved is None and not self._affordable(jobs):  # a billed try used it up
             if jobs[0].ended:
@@ -208,8 +212,10 @@ class Channel:
         raise CallFailed("the server refuses every form of the request")
 
     def _send(self, jobs: list[PendingCall]) -> None:
-        aborts = {job.exchange.aborted for job in jobs}
-        while not all(aborted.is_set() for aborted in aborts) and self._backend is not None:
+        def awaited() -> bool:
+            return not all(job.exchange.is_over for job in jobs)
+
+        while awaited() and self._backend is not None:
             if wait := self._limits.take_turn(self._server, self._llm.requests_per_minute):
                 time.sleep(min(wait, 0.2))
                 continue
@@ -219,11 +225,11 @@ class Channel:
                 for position, reply in replies:
                     self._deliver(jobs[position], reply, time.monotonic() - started)
                     in_flight = self._backend and self._backend.runs_whole_batch
-                    if all(aborted.is_set() for aborted in aborts) and not in_flight:
+                    if not awaited() and not in_flight:
                         break
             if all(job.ended for job in jobs):
                 return
-            if not all(aborted.is_set() for aborted in aborts):
+            if awaited():
                 raise CallFailed("the backend left a request unanswered")
         raise _Aborted
 

@@ -148,7 +148,10 @@ def test_replies_in_flight_at_a_reset_are_kept_and_not_paid_again(open_tab, serv
     assert len(server.calls) == 5
 
 
-def test_no_call_starts_after_a_pause_that_the_run_is_slow_to_notice(open_tab, server, monkeypatch):
+@pytest.mark.parametrize("failing", [False, True], ids=["waiting calls", "retries"])
+def test_no_call_starts_after_a_pause_that_the_run_is_slow_to_notice(
+    failing, open_tab, server, monkeypatch
+):
     answer, noticed, next_results = threading.Event(), threading.Event(), Client._next_results
 
     def held_up(*arguments):
@@ -157,16 +160,19 @@ def test_no_call_starts_after_a_pause_that_the_run_is_slow_to_notice(open_tab, s
 
     monkeypatch.setattr(Client, "_next_results", held_up)
     server.delay = lambda body: answer.wait(60) and 0
-    tab = open_tab({"n_agents": 5, "steps": 1, "llm": server.llm(concurrency=2)})
+    if failing:
+        server.faults = lambda body: error(500, "overloaded")
+    tab = open_tab({"n_agents": 5, "steps": 1, "llm": server.llm(concurrency=2, retry_wait=0.01)})
     tell(tab, "play")
     until(lambda: len(server.calls) == 2)
     tell(tab, "pause")
     answer.set()
-    until(lambda: len(server.answered) >= 2)
-    noticed.wait(0.5)  # time enough for the waiting calls to start, if they would
+    until(lambda: all(call.status for call in server.calls[:2]))
+    noticed.wait(0.5)  # time enough for more calls to start, if they would
     noticed.set()
     folder = settle(tab)["activity"]["folder"]
-    assert len(server.calls) == len(load_run(folder).calls) == 2
+    assert len(server.calls) == 2
+    assert len(load_run(folder).calls) == (0 if failing else 2)
 
 
 def test_a_backends_error_is_a_message_and_the_step_can_be_taken_again(open_tab, server):
