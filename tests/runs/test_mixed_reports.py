@@ -65,7 +65,7 @@ def test_a_liking_for_a_letter_is_no_difference_between_personalities(
     assert pairs and pairs == approx([0.5] * len(pairs))
     cells = [cell for matrix in matrices for cell in matrix.stack().dropna()]
     assert 0 < len(cells) < 18 and cells == approx([0.5] * len(cells))
-    assert f"letters and outcomes ({dealt - len(cells)} in all)" in report.text
+    assert f"outcomes evenly ({dealt - len(cells)} in all, counted" in report.text
 
 
 def test_agents_who_saw_one_order_get_no_mean_and_rules_keep_theirs(run, tmp_path):
@@ -80,7 +80,27 @@ def test_agents_who_saw_one_order_get_no_mean_and_rules_keep_theirs(run, tmp_pat
     report = Report(tmp_path)
     rates = report["dyadic-personalities"]["cooperation_rate"]
     assert rates.tolist() == approx([math.nan, 1], nan_ok=True)
-    assert "not scored in every order (1 in all)" in report.text
+    assert "do not cover the orders evenly (1 in all, counted" in report.text
+
+
+def test_a_payoff_that_rests_on_one_order_is_left_out(run, tmp_path):
+    """The guest is unresolved in one order, so its partners are paid only in the other."""
+    to_guest = []
+
+    def script(asked):
+        to_guest.extend([asked] * is_guest(asked))
+        if to_guest == [asked]:
+            return Reply(text="The", model="m", finish="stop", logprobs=(("The", -0.1),))
+        return likes_a(asked)
+
+    one_game = {"games": {"S": [5], "T": [12]}, "repetitions": 20, "max_invalid_share": 1}
+    seats = run(tmp_path, EXACT | one_game, script).agent_vars.query("personality == 'host'")
+    assert seats["cooperate_label"].nunique() == 2
+    assert seats.dropna(subset="payoff")["cooperate_label"].nunique() == 1
+    report = Report(tmp_path)
+    host = report["dyadic-personalities"].set_index("personality").loc["host"]
+    assert [host["cooperation_rate"], host["mean_payoff"]] == approx([0.5, math.nan], nan_ok=True)
+    assert "do not cover the orders evenly (2 in all, counted" in report.text
 
 
 def test_earnings_count_only_the_trials_and_games_behind_them(run, tmp_path):
@@ -97,7 +117,7 @@ def test_fixed_letters_keep_every_game(run, tmp_path):
     run(tmp_path, EXACT, likes_a, repetitions=4, labels="fixed")
     report = Report(tmp_path)
     assert report["dyadic-models"]["cooperation_rate"].tolist() == approx([0.85, 0.85])
-    assert "not dealt every order" not in report.text
+    assert "evenly" not in report.text
 
 
 @pytest.mark.parametrize("config", [EXACT, TWO | {"model": "matches", "exact": True, "rounds": 1}])
@@ -137,6 +157,19 @@ def test_a_round_robin_of_own_models_has_no_usual_player_and_one_count_of_agents
     assert report["matches-models"]["agents"].tolist() == counts
     assert sum(counts) < load_run(tmp_path).agent_vars["agent_id"].nunique()
     assert "Self-play adds agents who meet only their own kind" in report.text
+
+
+def test_agents_whose_matches_ended_in_the_burn_in_are_still_counted(run, tmp_path):
+    config = TWO | {"model": "matches", "rounds": 4, "max_invalid_share": 1}
+    config |= {"personalities": TWO["personalities"] | {"other": {}}}
+    config |= {"population": {"host": 1, "guest": 1, "other": 1}}
+    done = run(tmp_path, config, lambda asked: "Hmm." if is_guest(asked) else "A")
+    report = Report(tmp_path, burn_in=1)
+    for table, group in (("personalities", "personality"), ("models", "llm")):
+        agents = done.agent_vars.groupby(group, observed=True)["agent_id"].nunique()
+        assert sorted(report[f"matches-{table}"]["agents"]) == sorted(agents)
+    rates = report["matches-personalities"].set_index("personality")["cooperation_rate"]
+    assert rates.isna().to_dict() == {"guest": True, "host": False, "other": False}
 
 
 def test_matches_that_all_ended_early_are_not_taken_for_damaged(run, tmp_path):

@@ -103,12 +103,10 @@ def test_a_filter_counts_the_games_that_it_shows_in_one_order_only(open_tab):
     settings = {"model": "dyadic", "exact": True, "llm": {"backend": "scripted"}, **people}
     tab = open_tab(settings | {"games": {"S": [0, 5, 10], "T": [5, 10, 15]}})
     view = take_steps(tab, 1)
-    assert "games not dealt in every order" not in stats(view)
+    assert "games with uneven orders" not in stats(view)
     rows = tab.player.session.model.datacollector.get_agent_vars_dataframe().loc[1]
     alone = (rows.query("personality == 'other'").groupby(["S", "T"]).size() == 1).sum()
-    assert stats(tell(tab, "set_lens", only="other"))["games not dealt in every order"] == str(
-        alone
-    )
+    assert stats(tell(tab, "set_lens", only="other"))["games with uneven orders"] == str(alone)
 
 
 def test_a_personality_is_written_tried_and_edited(open_tab, tmp_path):

@@ -14,17 +14,22 @@ from coopsim.analysis.dyadic.matrices import ORDERS
 
 
 def means_over_orders(decisions: pd.DataFrame, groups: Sequence[pd.Series]) -> pd.DataFrame:
-    """Each group's mean `outcomes`, with equal weight on each order. Blank if it lacks one."""
+    """Each group's mean `outcomes`, with equal weight on each order. Blank if they are uneven."""
     scored = decisions["letter_mass"].notna()  # rules see no order, and are not weighed
     orders = [decisions[key].astype(str).where(scored, "") for key in ORDERS if key in decisions]
     strata = outcomes(decisions).groupby([*groups, *orders], observed=True).mean()
     means = strata.groupby(level=list(range(len(groups))), observed=True).mean()
-    means.loc[means.index.isin(_lopsided(decisions, groups, decisions))] = math.nan
+    paid = decisions.dropna(subset="payoff")  # an unresolved partner leaves no payoff
+    for name, rows in (("cooperation_rate", decisions), ("mean_payoff", paid)):
+        means.loc[means.index.isin(_lopsided(rows, groups, decisions)), name] = math.nan
     return means
 
 
 def lopsided_games(own: pd.DataFrame, everyone: pd.DataFrame) -> pd.Index:
-    """The (S, T) in which `own` decisions lack a side of some order that `everyone` varied."""
+    """The (S, T) in which `own` decisions do not cover evenly what `everyone` varied.
+
+    Of four orders, two opposite ones are even too: a liking for a letter or a place cancels.
+    """
     return _lopsided(own, [own["S"], own["T"]], everyone)
 
 

@@ -73,8 +73,8 @@ def by_model(
     )
     if table["trials_left_out"].any():
         caption += (
-            " With exact, a pair leaves out any trial in which the earner did not see the letters "
-            "and the outcomes in every order."
+            " With exact, a pair leaves out any trial in which the earner's resolved games do not "
+            "cover the orders of the letters and outcomes evenly."
         )
     else:
         table = table.drop(columns="trials_left_out")

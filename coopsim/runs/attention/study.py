@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from coopsim.analysis.dyadic.sections.attention import LOW_LETTER_MASS
+from coopsim.analysis.report.model_checks import LOW_LETTER_MASS
 from coopsim.analysis.report.writing import write_page
 from coopsim.configs.reading import ConfigSource
 from coopsim.configs.study.identity import difference, in_todays_templates

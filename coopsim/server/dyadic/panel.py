@@ -130,7 +130,7 @@ def dyadic_panel(
             stat("probability of the two answers", number(mass), warn=bool(mass < LOW_LETTER_MASS))
         )
         if agents is not None and (lopsided := len(lopsided_games(played, everyone))):
-            stats.append(stat("games not dealt in every order", f"{lopsided:,}", warn=True))
+            stats.append(stat("games with uneven orders", f"{lopsided:,}", warn=True))
     comparisons = [
         _comparison(name, matrix, reference)
         for name, reference in references(source, humans).items()

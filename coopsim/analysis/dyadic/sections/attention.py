@@ -12,9 +12,9 @@ from coopsim.analysis.dyadic.attention_figures import knockout_figure, profile_f
 from coopsim.analysis.dyadic.matrices import to_matrix
 from coopsim.analysis.report.conditions import spread
 from coopsim.analysis.report.methods import either
+from coopsim.analysis.report.model_checks import LOW_LETTER_MASS
 from coopsim.analysis.report.page import Caution, Content, Figure, Section, Table, listing, section
 
-LOW_LETTER_MASS = 0.5
 FLAT_COOPERATION = 0.05  # a standard deviation over games; humans' is above 0.2
 _KNOCKOUT_HEADERS = {
     "excess": "change minus control",

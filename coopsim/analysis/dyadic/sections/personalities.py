@@ -44,18 +44,16 @@ class DyadicBreakdown(Breakdown):
             return super().means(rows, behaviour, groups)
         of_rows = [rows["agent_id"].map(group).rename(group.name) for group in groups]
         means = means_over_orders(rows, of_rows)
-        self._means_left_out += int(means["cooperation_rate"].isna().sum())
+        self._means_left_out += int(means.isna().any(axis=1).sum())
         return means
 
     def caveat(self, conditions: Sequence[Condition]) -> str:
         exact = any(condition.config["exact"] and condition.prompted for condition in conditions)
-        text = (
-            " In this table, exact probabilities weigh every order of the prompt equally." * exact
-        )
+        text = " In this table, exact probabilities weigh the prompt's orders equally." * exact
         if self._means_left_out:
             text += (
-                " A row leaves out any trial in which its agents were not scored in every order "
-                f"({self._means_left_out:,} in all)."
+                " A mean leaves out any trial whose resolved games do not cover the orders evenly "
+                f"({self._means_left_out:,} in all, counted for each row)."
             )
         return text
 
@@ -71,9 +69,11 @@ class DyadicBreakdown(Breakdown):
     def figures(self) -> Iterator[Content]:
         if self._games_left_out:
             yield Caution(
-                "A personality's matrix and nearest phenotype leave out the games in which it was "
-                "not dealt every order of the letters and outcomes "
-                f"({self._games_left_out:,} in all). To fill them in, raise repetitions."
+                "A personality's matrix and nearest phenotype leave out a game of a trial if its "
+                "resolved decisions there do not cover the orders of the letters and outcomes "
+                f"evenly ({self._games_left_out:,} in all, counted for each personality and "
+                "trial). Other trials may still fill that cell. Seats are dealt by chance, so "
+                "with more repetitions fewer games are left out, unless decisions are unresolved."
             )
         matrices, payoffs = {}, {}
         for condition, rates in self._rates.items():

@@ -1,5 +1,6 @@
 """Matches by personality, and by language model."""
 
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -19,12 +20,12 @@ def _without_sparring_partners(rows: pd.DataFrame) -> pd.DataFrame:
 class MatchBreakdown(Breakdown):
     def read(self, condition: Condition, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
         rows = trial.run.read_agents()
-        rows = rows[rows["round"] > trial.burn_in]
         if condition.config["pairing"] == "round-robin":
             rows = _without_sparring_partners(rows)
         behaviour = pd.DataFrame(
             {"cooperation_rate": played_cooperation(rows), "mean_payoff": rows["payoff"]}
         )
+        behaviour.loc[rows["round"] <= trial.burn_in] = math.nan  # who ended early still took part
         return rows, behaviour.groupby(rows["agent_id"]).mean()
 
     def caveat(self, conditions: Sequence[Condition]) -> str:
