@@ -40,15 +40,31 @@ def short_settings(config: RunConfig) -> dict[str, Any]:
     for key, named in config.named_values.items():
         settings[key] = next((name for name in named if named[name] == whole[key]), whole[key])
     # Some defaults depend on other keys, so the schema itself judges what can be left out.
+    # That is slow, so the keys at their plain defaults are first tried all at once.
+    fewer = _only_keys_of(config.model_dump(exclude_defaults=True), settings)
+    if _gives(fewer, whole):
+        settings = fewer
     for block, key in _optional_keys(settings):
         before = dict(block)
         del block[key]
-        with suppress(InputError):
-            if config_from(settings).model_dump(mode="json") == whole:
-                continue
-        block.clear()
-        block.update(before)
+        if not _gives(settings, whole):
+            block.clear()
+            block.update(before)
     return settings
+
+
+def _only_keys_of(changed: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in settings.items() if key in changed or key == "model"}
+    if kept.get("llm"):  # not so the judge's, whose defaults are the values in this block
+        kept["llm"] = {key: kept["llm"][key] for key in changed["llm"]}
+    return kept
+
+
+def _gives(settings: dict[str, Any], whole: dict[str, Any]) -> bool:
+    try:
+        return config_from(settings).model_dump(mode="json") == whole
+    except InputError:
+        return False
 
 
 def _optional_keys(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
