@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from tests.needs import ROOT, SMALL_MODEL, need_module, need_program, need_shared
 
-GGUF = ROOT / ".tools" / "smollm2-135m.gguf"
+GGUF = ROOT / ".tools" / "smollm2-135m-f32.gguf"
 
 
 def small_gguf():
@@ -22,9 +22,13 @@ def small_gguf():
         if not GGUF.exists():
             for name in ("gguf", "torch", "transformers"):
                 need_module(name)
-            partial = GGUF.with_suffix(".partial")
+            half, partial = GGUF.with_suffix(".half"), GGUF.with_suffix(".partial")
+            convert = need_program("llama-quantize")
             script = need_shared("tools/smollm_to_gguf.py")
-            subprocess.run([sys.executable, script, SMALL_MODEL, partial], check=True)
+            subprocess.run([sys.executable, script, SMALL_MODEL, half], check=True)
+            # A portable build of llama.cpp writes three times as fast from float32 weights.
+            subprocess.run([convert, half, partial, "F32"], check=True)
+            half.unlink()
             partial.replace(GGUF)
     return GGUF
 

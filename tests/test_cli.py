@@ -7,6 +7,7 @@ from PIL import Image
 from coopsim.configs.presets import presets
 from coopsim.runs import demo
 from tests.calling import coopsim
+from tests.reporting import save_no_figures
 
 
 @pytest.fixture(autouse=True)
@@ -63,6 +64,7 @@ def test_presets_are_listed_and_copied_but_never_over_a_file(tmp_path):
 
 
 def test_the_demo_replays_the_recordings_first_and_then_runs_four_parts(tmp_path, monkeypatch):
+    save_no_figures(monkeypatch)
     for name, (title, config) in demo.BY_MODEL.items():
         monkeypatch.setitem(demo.BY_MODEL, name, (title, config | {"llm": {"backend": "scripted"}}))
     done = coopsim("demo")

@@ -18,6 +18,7 @@ import pytest
 
 from coopsim import InputError, load_run, replay, write_report
 from tests.calling import coopsim
+from tests.reporting import save_no_figures
 
 STORED = Path(__file__).parent / "format_1"
 
@@ -58,7 +59,8 @@ def test_a_stopped_run_replays_as_far_as_it_got(tmp_path):
 
 
 @pytest.mark.filterwarnings("error::coopsim.analysis.report.page.AnalysisFailed")
-def test_it_reports(folder):
+def test_it_reports(folder, monkeypatch):
+    save_no_figures(monkeypatch)
     page = write_report([folder], sentiment_sample=0).read_text()
     assert page.index("<h2>Result") < page.index("<figure") < page.rindex("Methods")
 

@@ -10,13 +10,13 @@ LLM = {"backend": "transformers", "model": SMALL_MODEL}
 
 
 def test_the_swarm(tmp_path):
-    config = {"model": "swarm", "seed": 1, "n_agents": 4, "width": 100, "steps": 2}
+    config = {"model": "swarm", "seed": 1, "n_agents": 2, "width": 60, "steps": 2}
     result = run(config | {"llm": LLM | {"max_tokens": 56}}, tmp_path, report=False)
     decisions = result.agent_vars.query("step > 0")
     assert set(decisions["status"]) <= {"ok", "truncated"}
     assert set(decisions["decided_by"]) == {"llm"}
     assert decisions["reasoning"].nunique() > 1
-    assert result.calls["model"].str.startswith(f"{SMALL_MODEL}@").sum() == 8
+    assert result.calls["model"].str.startswith(f"{SMALL_MODEL}@").sum() == 4
 
 
 def test_every_stage(tmp_path):

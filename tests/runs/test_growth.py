@@ -11,6 +11,7 @@ import pytest
 from coopsim import InputError, RunStopped, load_run, replay, run
 from coopsim.runs.sweep import growth
 from tests.calling import assert_same_tables, contents, coopsim, dyadic, run_arguments, swarm
+from tests.reporting import save_no_figures
 from tests.servers import completion, default_reply
 
 QUIET = {"report": False, "progress": False, "workers": 1}
@@ -250,6 +251,7 @@ def test_a_dry_run_shows_how_the_conditions_prompts_differ(out):
 
 
 def test_a_probe_reuses_its_unchanged_baseline(server, tmp_path, monkeypatch):
+    save_no_figures(monkeypatch, draw=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("coopsim.runs.swarm.probe.SUBJECTS", 2)
     config = {"llm": server.llm(), "games": {"S": [0], "T": [6]}, "repetitions": 2}

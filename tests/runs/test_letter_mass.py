@@ -6,6 +6,7 @@ from coopsim import RunStopped, run
 from coopsim.llm.backend import Reply
 from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs.terminal import describe_result, describe_warnings
+from tests.reporting import save_no_figures
 
 EXACT = {
     "model": "dyadic",
@@ -43,7 +44,8 @@ def test_a_few_such_prompts_do_not_stop_it(tmp_path):
     assert len(masses) == 242 and 0 < (masses < 1e-8).sum() < 24
 
 
-def test_the_summary_shows_the_reports_warnings(tmp_path):
+def test_the_summary_shows_the_reports_warnings(tmp_path, monkeypatch):
+    save_no_figures(monkeypatch)
     summary = describe_result(run(ONE_GAME, tmp_path, backend=holding(lambda seed: 0.1)))
     assert "  Warning: The two answers held under half of the probability" in summary
     assert summary.count("Warning: ") == (tmp_path / "report.html").read_text().count('"caution"')

@@ -5,6 +5,7 @@ import pytest
 
 from coopsim.analysis.statistics.differences import proportion_difference
 from tests.calling import coopsim
+from tests.reporting import save_no_figures
 from tests.servers import OpenAIServer, default_reply
 
 
@@ -28,7 +29,11 @@ def test_a_probe_finds_the_rule_that_the_author_wrote(tmp_path):
     assert friendly["difference_high"] < 0
 
 
-def test_a_probe_shows_a_model_the_five_situations_and_resumes_within_one_budget(tmp_path):
+def test_a_probe_shows_a_model_the_five_situations_and_resumes_within_one_budget(
+    tmp_path, monkeypatch
+):
+    save_no_figures(monkeypatch)
+
     def grudging(body):
         prompt = body["messages"][-1]["content"]
         if "neighbors" not in prompt:
@@ -64,7 +69,8 @@ def test_the_interval_of_a_difference_is_newcombes():
     assert proportion_difference(first, second) == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
 
 
-def test_one_betrayal_in_four_tells_a_low_tolerance_from_a_high_one(tmp_path):
+def test_one_betrayal_in_four_tells_a_low_tolerance_from_a_high_one(tmp_path, monkeypatch):
+    save_no_figures(monkeypatch)
     for name, tolerance, cooperated in (("low", 0.2, 0), ("high", 0.3, 1)):
         (tmp_path / "g.yaml").write_text(f"name: g\nrules: {{swarm: {{tolerance: {tolerance}}}}}")
         coopsim("personality", "probe", "g.yaml", "--out", name, "--set", "games={S: 1, T: 2}")

@@ -10,6 +10,7 @@ from coopsim.configs.files.yaml import parse_yaml
 from coopsim.configs.study.plan import load_study
 from coopsim.runs.folder.saving import claim, config_yaml, save_config, save_run
 from coopsim.runs.report import write_report
+from tests.reporting import save_no_figures
 from tests.servers import OpenAIServer
 
 QUIET = {"report": False, "progress": False}
@@ -83,7 +84,8 @@ def test_a_saved_model_replays(kind, steps, status, tmp_path):
     assert_frame_equal(again.agent_vars, saved.agent_vars)
 
 
-def test_an_unfinished_model_is_reported_as_unfinished(tmp_path):
+def test_an_unfinished_model_is_reported_as_unfinished(tmp_path, monkeypatch):
+    save_no_figures(monkeypatch)
     folder = save_run(stepped(SwarmModel(**SMALL[SwarmModel], seed=1), 2), tmp_path / "saved")
     assert "saved at step 2 of 4" in write_report([folder]).read_text(encoding="utf-8")
 

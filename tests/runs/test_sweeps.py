@@ -13,6 +13,7 @@ from coopsim.llm import channel
 from coopsim.llm.backends.scripted import ScriptedBackend
 from coopsim.runs.folder.manifest import locked
 from tests.calling import assert_same_tables, coopsim, run_arguments, wait_until
+from tests.reporting import save_no_figures
 from tests.servers import OpenAIServer, default_reply, error
 
 SWEEP = {"model": "swarm", "seed": 42, "n_agents": 6, "width": 120, "steps": 3, "trials": 2}
@@ -65,7 +66,8 @@ def test_workers_and_shards_give_identical_tables(tmp_path, server, by):
     assert len(server.requests) == (4 * CALLS if llm else 0)
 
 
-def test_report_merges_shards_that_count_from_0(tmp_path):
+def test_report_merges_shards_that_count_from_0(tmp_path, monkeypatch):
+    save_no_figures(monkeypatch, draw=False)
     for number in range(3):
         assert sweep(tmp_path, shard=f"{number}/3").status == (
             "complete" if number == 2 else "stopped"
